@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The tests of `make test`. The others need real data, torch, root or minutes: .ci/run has them.
+MARKS ?= not shared and not train and not system and not slow
+export SLIDES OUT
+
+.PHONY: run test lint bench
+
+run: .venv/.run
+ifndef SLIDES
+	$(BIN)/metaphase demo demo-slides
+endif
+	$(BIN)/metaphase run "$${SLIDES:-demo-slides}" -o "$${OUT:-results}"
+
+test: lint
+	$(BIN)/pytest -n auto -m "$(MARKS)"
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.run
+	$(BIN)/python benchmarks/pipeline.py "$(DATA)"
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q scripts
+	touch $@
+
+.venv/.dev: pyproject.toml | .venv/.run
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

@@ -1,0 +1,51 @@
+# Every setting, with its default. Put the ones to change in a file of your own (--config FILE),
+# or give them one by one (--set tiles.size_px=512). Relative paths start from the current folder.
+
+slides: null              # folder of slides, searched at any depth, or one slide
+outdir: results           # folder for everything that is written
+manifest: null            # GDC manifest: each of its slides gets a row, present or not
+samples: null             # sample sheet: a slide column, with mpp, patient, exclude or columns of your own
+check_md5: false          # compare each slide with the manifest's md5; reads every byte
+
+thumbnail:
+  mpp: 8                  # µm per pixel; small slides get a finer one, so that it is 1,024 px wide
+
+tissue:
+  method: otsu            # model (a UNet, which also marks pen, ink and folds) or otsu (the plain baseline)
+  model: null             # card of your own tissue model; null is the shipped one
+  masks: null             # folder of your own masks, each named after its slide; white is tissue
+  mpp: null               # µm per pixel at which the model runs, such as 10; null is the card's
+  min_fragment_mm2: 0.005 # smaller specks are dropped
+  max_hole_mm2: 0.02      # smaller holes are filled
+
+tiles:
+  mpp: 0.5                # µm per pixel; a slide within 3% of it, or much coarser, is not resampled
+  size_px: 256            # width and height
+  min_tissue: 0           # share of a tile that must be tissue; 0 keeps every tile that touches any
+  storage: jpeg           # jpeg, lossless or coords (no pixels: they are read from the slide)
+  jpeg_quality: 90        # 1 to 100
+  keep: true              # false deletes tiles.h5 once the later stages have used it
+
+synthetic:
+  count: 16               # augmented tiles for each slide
+  seed: 0                 # the same seed and slide give the same tiles
+  stain_probability: 0.5  # chance of a random stain (RandStainNA)
+  defocus_probability: 0.3  # chance of a blur of radius 1 to 3 px
+
+detector:
+  model: null             # card of your own detector; null is the shipped one
+  threshold: null         # lowest score of a candidate, 0 to 1; null is the card's
+
+classifier:
+  model: null             # card of your own classifiers; null is the shipped one
+  threshold: null         # lowest probability of a counted cell, 0 to 1; null is the card's
+  mode: cascade           # cascade (the student, then the ensemble on doubtful cells), ensemble or student
+  ensemble_per_mm2: 30    # in a cascade, the most cells that go to the ensemble, per mm² of tissue
+
+counting:
+  require_he: true        # count only slides that look like H&E
+  max_unreadable: 0.05    # share of the tissue that may be undecodable before the slide fails
+  hotspot_mm2: 2          # area of the round hotspot window
+
+jobs:
+  threads: 1              # for each job; slides run side by side, so raise it only for a few large ones

@@ -1,0 +1,21 @@
+# The libraries of the stages, for `--sdm conda`. Metaphase itself comes from the installation that starts the run.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python =3.12
+  - pip
+  - pip:
+      - charset-normalizer >=3.5,<4
+      - h5py >=3.16,<4
+      - imagecodecs >=2026.3.6,<2028
+      - numpy >=2.4,<3
+      - onnxruntime >=1.32,<2
+      - opencv-python-headless >=5.1,<6
+      - openslide-bin >=4.0.1.2,<5
+      - openslide-python >=1.4.7,<2
+      - pillow >=13.1,<14
+      - pydantic >=2.14,<3
+      - pyyaml >=6.0.5,<7
+      - simplejpeg >=1.9,<2
+      - tifffile >=2026.3.3,<2028

@@ -1,0 +1,9 @@
+# For `metaphase train`. From the checkout: conda env create -n metaphase-train -f envs/train.yaml
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python =3.12
+  - pip
+  - pip:
+      - ..[train]

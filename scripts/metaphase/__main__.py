@@ -1,0 +1,3 @@
+from metaphase.cli.app import main
+
+main()

@@ -1,0 +1,207 @@
+"""The commands. Each imports its work when it is called, so that --help is quick."""
+
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from metaphase.core.errors import MetaphaseError
+from metaphase.core.process import available_cores, limit_threads
+
+if TYPE_CHECKING:
+    from metaphase.core.settings import Settings
+
+app = typer.Typer(
+    help="Mitotic counts from whole-slide images, on CPUs. Research software, not a diagnostic device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings as YAML, or the provenance.json of a run.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting. May be repeated.")
+]
+Cores = Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use.  [default: all]")]
+Mpp = Annotated[
+    float | None, typer.Option(min=0.05, max=1000, metavar="X", help="Microns per pixel. Needed for a plain image.")
+]
+Images = Annotated[list[str], typer.Argument(metavar="IMAGE...", help="Slides, or plain PNG, JPEG or TIFF images.")]
+Labels = Annotated[
+    Path,
+    typer.Argument(help="MIDOG++ JSON, QuPath GeoJSON (a file or a folder), a CSV of points, or the reference data."),
+]
+ImageFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Where the images are.  [default: beside the labels]")
+]
+OutFolder = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Folder for the results.")]
+
+
+class Start(StrEnum):
+    shipped = "shipped"
+    imagenet = "imagenet"
+    scratch = "scratch"
+
+
+def _settings(config: Path | None, assignments: list[str] | None, **given: Path | None) -> "Settings":
+    from metaphase.core.settings import load_settings, parse_assignments, read_config
+
+    options = "the command line", {key: value for key, value in given.items() if value is not None}
+    return load_settings(*([read_config(config)] if config else []), *parse_assignments(assignments or []), options)
+
+
+def _threads(cores: int | None) -> int:
+    limit_threads(1)  # Only the networks gain from more.
+    return cores or available_cores()
+
+
+@app.command(options_metavar="[OPTIONS] [-- SNAKEMAKE_ARGS]")
+def run(
+    context: typer.Context,
+    slides: Annotated[Path | None, typer.Argument(help="Folder of slides, searched at any depth.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="DIR", help="Folder for the results.  [default: results]")
+    ] = None,
+    target: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="thumbnails, masks, tiles, synthetic, candidates, mitoses, metrics or all."),
+    ] = "all",
+    config: Config = None,
+    assignments: Assignments = None,
+    cores: Cores = None,
+    manifest: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="GDC manifest to reconcile the folder with.")
+    ] = None,
+    samples: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Sample sheet: slide, mpp, patient, exclude and more.")
+    ] = None,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Submit one SLURM job for each slide.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", "-n", help="Say what would be run, and what it should cost.")
+    ] = False,
+) -> None:
+    """Take a folder of slides to mitotic counts. Run it again to go on, or to add slides."""
+    from metaphase.cli.run import run_cohort
+
+    settings = _settings(config, assignments, slides=slides, outdir=out, manifest=manifest, samples=samples)
+    raise typer.Exit(run_cohort(settings, target, cores or available_cores(), slurm, dry_run, context.obj or []))
+
+
+@app.command()
+def status(out: Annotated[Path, typer.Argument(help="The output folder of a run.")]) -> None:
+    """Say what is done, running and failed, and why."""
+    from metaphase.cli.summary import show_status
+
+    show_status(out)
+
+
+@app.command()
+def tissue(
+    images: Images,
+    out: OutFolder,
+    mpp: Mpp = None,
+    config: Config = None,
+    assignments: Assignments = None,
+    cores: Cores = None,
+) -> None:
+    """Write the tissue mask of each image as DIR/<stem>.png."""
+    threads = _threads(cores)
+    from metaphase.cli.images import write_masks
+
+    raise typer.Exit(write_masks(images, out, mpp, _settings(config, assignments), threads))
+
+
+@app.command()
+def detect(
+    images: Images,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="FILE.csv", help="Table of file, x, y, score and atypical.")
+    ],
+    mpp: Mpp = None,
+    config: Config = None,
+    assignments: Assignments = None,
+    cores: Cores = None,
+) -> None:
+    """Find the mitoses in images, or in the tissue of slides."""
+    threads = _threads(cores)
+    from metaphase.cli.images import write_mitoses
+
+    raise typer.Exit(write_mitoses(images, out, mpp, _settings(config, assignments), threads))
+
+
+@app.command()
+def evaluate(
+    labels: Labels,
+    out: OutFolder,
+    images: ImageFolder = None,
+    mpp: Mpp = None,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Score only train, val or score. Needed if the labels have splits."),
+    ] = None,
+    config: Config = None,
+    assignments: Assignments = None,
+    cores: Cores = None,
+) -> None:
+    """Score the models against labelled mitoses, as MIDOG does."""
+    threads = _threads(cores)
+    from metaphase.cli.models import evaluate_models
+
+    evaluate_models(labels, images, mpp, split, out, _settings(config, assignments), threads)
+
+
+@app.command()
+def train(
+    labels: Labels,
+    out: OutFolder,
+    images: ImageFolder = None,
+    mpp: Mpp = None,
+    start: Annotated[Start, typer.Option(help="The first weights.")] = Start.shipped,
+    effort: Annotated[
+        float | None,
+        typer.Option(min=0.0001, metavar="X", help="Length of training.  [default: 0.2 from shipped weights, else 1]"),
+    ] = None,
+    prevalence: Annotated[
+        float, typer.Option(min=0.1, metavar="X", help="Mitoses per mm² at which counts are to be unbiased.")
+    ] = 7.3,
+    seed: Annotated[int, typer.Option(min=0, metavar="N")] = 0,
+    device: Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or cuda.")] = "auto",
+    cores: Cores = None,
+) -> None:
+    """Train, calibrate and export the mitosis models. Run it again to resume."""
+    from metaphase.cli.models import train_models
+
+    effort = effort or (0.2 if start is Start.shipped else 1.0)
+    train_models(labels, images, mpp, out, start.value, effort, prevalence, seed, device, cores or available_cores())
+
+
+@app.command()
+def demo(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:
+    """Write three generated slides to try the pipeline on."""
+    from metaphase.demo.cohort import NOTICE, write_demo
+
+    write_demo(folder)
+    print(f"The demo cohort is in {folder}. {NOTICE}", end="")
+
+
+def main() -> None:
+    arguments, for_snakemake = sys.argv[1:], []
+    if arguments[:1] == ["run"] and "--" in arguments:
+        cut = arguments.index("--")
+        arguments, for_snakemake = arguments[:cut], arguments[cut + 1 :]
+    try:
+        app(arguments, prog_name="metaphase", obj=for_snakemake)
+    except MetaphaseError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        print(
+            f"Error: {error.filename or 'a file'}: {cause}. Mend that, and run the same command again.", file=sys.stderr
+        )
+        sys.exit(1)

@@ -1,0 +1,82 @@
+"""The tissue and detect commands."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from metaphase.cli import console
+from metaphase.cohort.naming import stem
+from metaphase.cohort.workflow import check_own_models
+from metaphase.core.errors import SlideError, UsageError
+from metaphase.core.files import write_if_changed
+from metaphase.core.settings import Settings
+from metaphase.core.sheets import format_csv
+from metaphase.slides.scale import NoScale
+from metaphase.stages.single import mitoses_of, tissue_of
+from metaphase.store.images import write_png
+
+
+def _refuse_overwriting(images: list[str], outputs: list[Path]) -> None:
+    inputs = {Path(image).resolve() for image in images}
+    for output in outputs:
+        if output.resolve() in inputs or output.is_dir():
+            raise UsageError(
+                f"{output} is {'a folder' if output.is_dir() else 'an input'}, and cannot take the result. Give another -o."
+            )
+
+
+def _for_each(images: list[str], work: Callable[[str], None]) -> int:
+    """A bad image never stops the others. Returns the exit status."""
+    failed = unscaled = 0
+    with console.progress_bar() as bar:
+        for image in bar.track(images, description="Images"):
+            try:
+                work(image)
+            except SlideError as error:
+                failed, unscaled = failed + 1, unscaled + isinstance(error, NoScale)
+                console.errors.print(f"Failed: {image}: {error}")
+            except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+                if Path(error.filename or "") != Path(image):
+                    raise
+                failed += 1
+                console.errors.print(f"Failed: {image}: {error.strerror}. Give the path of an image file.")
+    if unscaled == len(images):
+        raise UsageError("No image has a usable scale. Add --mpp with their microns per pixel.")
+    console.out.print(f"{console.plural(len(images) - failed, 'image')} done, {failed} failed.")
+    return 3 if failed else 0
+
+
+def write_masks(images: list[str], out: Path, mpp: float | None, settings: Settings, threads: int) -> int:
+    outputs = {image: out / f"{stem(Path(image).name)}.png" for image in images}
+    first: dict[Path, str] = {}
+    for image, output in outputs.items():
+        if first.setdefault(output, image) != image:
+            raise UsageError(
+                f"{first[output]} and {image} would both be written to {output}. Run them with different -o."
+            )
+    _refuse_overwriting(images, list(outputs.values()))
+    return _for_each(
+        list(outputs), lambda image: write_png(outputs[image], tissue_of(Path(image), mpp, settings, threads))
+    )
+
+
+def write_mitoses(images: list[str], out: Path, mpp: float | None, settings: Settings, threads: int) -> int:
+    _refuse_overwriting(images, [out])
+    if out.exists() and out.is_file() and out.suffix.lower() not in (".csv", ".txt", ""):
+        raise UsageError(f"{out} exists and is not a table. Give -o FILE.csv.")
+    check_own_models(settings)
+    rows: list[dict[str, Any]] = []
+
+    def detect(image: str) -> None:
+        if (cells := mitoses_of(Path(image), mpp, settings, threads)) is None:
+            console.errors.print(f"No tissue was found in {image}.")
+            return
+        for values in zip(*(column.tolist() for column in cells.values()), strict=True):
+            rows.append(
+                {"file": image} | {name: value for name, value in zip(cells, values, strict=True) if value == value}
+            )
+
+    status = _for_each(list(dict.fromkeys(images)), detect)
+    write_if_changed(out, format_csv(("file", "x", "y", "score", "atypical"), rows))
+    console.out.print(f"{len(rows):,} {'mitosis' if len(rows) == 1 else 'mitoses'} in {out}")
+    return status

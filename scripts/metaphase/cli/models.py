@@ -1,0 +1,88 @@
+"""The evaluate and train commands."""
+
+import importlib.util
+import logging
+from pathlib import Path
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+
+from metaphase.cli import console
+from metaphase.cohort.naming import new_id
+from metaphase.cohort.workflow import check_own_models
+from metaphase.core.errors import UsageError
+from metaphase.core.files import write_if_changed
+from metaphase.core.settings import Settings
+from metaphase.core.sheets import format_csv
+from metaphase.evaluation import scores
+from metaphase.evaluation.labels import read_labels, with_splits
+from metaphase.evaluation.outcomes import framed, outcome_of
+from metaphase.evaluation.pictures import write_plot, write_sheet
+
+
+def _show(rows: list[dict[str, Any]]) -> None:
+    table = Table("domain", "stage", "labelled", "per mm²", "precision", "recall", "F1 (95%)", box=None, pad_edge=False)
+    for row in rows:
+        interval = f" ({row['f1_low']:.2f}-{row['f1_high']:.2f})" if "f1_low" in row else ""
+        cells = [
+            str(row.get(name, "")) for name in ("domain", "stage", "n_labelled", "detected_per_mm2", *scores.FIGURES)
+        ]
+        table.add_row(*map(Text, [*cells[:-1], cells[-1] + interval]))
+    console.out.print(table)
+
+
+def evaluate_models(
+    labels: Path, images: Path | None, mpp: float | None, split: str | None, out: Path, settings: Settings, threads: int
+) -> None:
+    check_own_models(settings)
+    fields = read_labels(labels, images, mpp)
+    splits = sorted({field.split for field in fields})
+    if split not in splits and (split or len(splits) > 1):
+        raise UsageError(f"{labels} has the splits {splits}. Choose one of them with --split.")
+    if (out / "scores.csv").resolve() == labels.resolve():
+        raise UsageError(f"{labels} would be overwritten. Give another -o.")
+    with console.progress_bar() as bar:
+        chosen = bar.track([field for field in fields if split in (None, field.split)], description="Images")
+        outcomes = [outcome_of(*framed(field), settings, threads) for field in chosen]
+    rows = scores.score_rows(outcomes)
+    write_if_changed(out / "scores.csv", format_csv(scores.COLUMNS, rows))
+    write_plot(out / "precision_recall.png", outcomes)
+    taken: set[str] = set()
+    for domain in sorted({outcome.field.domain for outcome in outcomes}):
+        name, group = new_id(domain, taken), [outcome for outcome in outcomes if outcome.field.domain == domain]
+        write_sheet(
+            out / f"{name}.unlabelled.jpg", [picture for outcome in group for picture in outcome.false_pictures]
+        )
+        write_sheet(out / f"{name}.missed.jpg", [picture for outcome in group for picture in outcome.missed_pictures])
+    _show(rows)
+    console.out.print(f"Scores, the plot and sheets of the errors are in {out}")
+
+
+def train_models(
+    labels: Path,
+    images: Path | None,
+    mpp: float | None,
+    out: Path,
+    start: Any,
+    effort: float,
+    prevalence: float,
+    seed: int,
+    device: str,
+    threads: int,
+) -> None:
+    if not all(map(importlib.util.find_spec, ("torch", "onnx"))):
+        raise UsageError("Training needs the train extra. In the checkout, run: pip install '.[train]'")
+    fields = with_splits(read_labels(labels, images, mpp))
+    from metaphase.training.cards import write_cards
+    from metaphase.training.recipe import train_networks
+
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
+    logging.getLogger("metaphase").setLevel(logging.INFO)
+    trained = [field for field in fields if field.split == "train"]
+    train_networks(trained, out, start=start, effort=effort, seed=seed, device=device, threads=threads)
+    console.out.print("Setting the thresholds on the val split.")
+    write_cards(fields, out, start=start, prevalence=prevalence, threads=threads)
+    console.out.print(
+        f"Use the models with: --set detector.model={out / 'detector.yaml'} --set classifier.model={out / 'classifier.yaml'}"
+    )

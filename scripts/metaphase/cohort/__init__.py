@@ -1,0 +1,1 @@
+"""Finding, naming and tabulating the slides of a cohort."""

@@ -1,0 +1,38 @@
+"""One slide of a cohort, found or expected."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from metaphase.core.records import Status
+
+
+@dataclass
+class Entry:
+    id: str
+    path: str
+    identity: str = ""
+    """Empty until the slide has been seen."""
+    stamp: str = ""
+    """Sizes and dates, by which an unchanged slide need not be read again."""
+    size_bytes: int = 0
+    repairs: int = 0
+    """How often a damaged copy was replaced. The identity is too sparse to see a few mended bytes."""
+    present: bool = False
+    status: Status = "ok"
+    reason: str = ""
+    """Why the slide is not run at all."""
+    flags: list[str] = field(default_factory=list)
+    mpp: float | None = None
+    md5: str | None = None
+    patient: str = ""
+    excluded: bool = False
+    annotations: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
+    manifest: dict[str, Any] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    def hold(self, status: Status, reason: str) -> None:
+        self.status, self.reason = status, reason

@@ -1,0 +1,59 @@
+"""The manifests and annotations of the Genomic Data Commons."""
+
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from metaphase.cohort.naming import SLIDE_SUFFIXES
+from metaphase.core.errors import UsageError
+from metaphase.core.sheets import read_sheet
+
+
+@dataclass(frozen=True)
+class ManifestRow:
+    id: str
+    filename: str
+    md5: str
+    size: int | None
+
+
+def read_manifest(path: Path) -> list[ManifestRow]:
+    """The slides of a manifest, each once."""
+    rows = {}
+    for row in read_sheet(path, {"id": ["file id"], "filename": []}, {"md5": ["md5sum"], "size": ["file size"]}):
+        filename = row.known.get("filename", "")
+        if "id" in row.known and not filename and re.fullmatch(r"[0-9a-f-]{36}", row.known["id"], re.I):
+            raise row.error("filename", "the file's name, as in the GDC's manifest")
+        if not filename.lower().endswith(SLIDE_SUFFIXES):
+            continue
+        md5, size = row.known.get("md5", "").lower(), row.known.get("size", "").lstrip("'")
+        if md5 and not re.fullmatch(r"[0-9a-f]{32}", md5):
+            raise row.error("md5", "32 hexadecimal digits, as in the GDC's manifest")
+        digits = re.fullmatch(r"(\d+|\d{1,3}(?:[,.' \u202f\u2019]\d{2,3})*[,.' \u202f\u2019]\d{3})(?:[.,]00?)?", size)
+        if size and not digits:
+            raise row.error(
+                "size", "the whole number of bytes, as in the GDC's manifest (a spreadsheet may have rounded it)"
+            )
+        file_id = row.known.get("id", "").lower()
+        rows[file_id, filename] = ManifestRow(
+            file_id, filename, md5, int(re.sub(r"\D", "", digits[1])) if digits else None
+        )
+    if not rows:
+        raise UsageError(f"{path} lists no slides. Give a manifest of slide images.")
+    return list(rows.values())
+
+
+def format_manifest(rows: list[ManifestRow]) -> str:
+    """As gdc-client reads it."""
+    lines = [("id", "filename", "md5", "size", "state"), *((*asdict(row).values(), "released") for row in rows)]
+    return "".join("\t".join("" if cell is None else str(cell) for cell in line) + "\n" for line in lines)
+
+
+def read_annotations(path: Path) -> str:
+    """What the GDC notes about a slide or its patient, such as prior treatment."""
+    try:
+        rows = read_sheet(path, {"category": []}, {"notes": [], "status": []})
+    except UsageError:
+        return f"see {path}"
+    current = (row.known for row in rows if row.known.get("status", "").lower() != "rescinded")
+    return "; ".join(dict.fromkeys(": ".join(filter(None, (row.get("category"), row.get("notes")))) for row in current))

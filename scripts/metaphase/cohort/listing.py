@@ -1,0 +1,207 @@
+"""Joining the folder, the manifest, the sample sheet and earlier runs into one list of slides."""
+
+from collections import Counter, defaultdict
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from metaphase.cohort.entry import Entry
+from metaphase.cohort.gdc import ManifestRow, read_annotations, read_manifest
+from metaphase.cohort.naming import UNREAD_SUFFIXES, new_id
+from metaphase.cohort.plan import Plan, stored_entries
+from metaphase.cohort.samples import Names, Sample, read_samples
+from metaphase.cohort.scan import Found, Scan, scan_folder
+from metaphase.core import layout
+from metaphase.core.errors import UsageError
+from metaphase.core.files import digest
+from metaphase.core.identity import identity_of
+from metaphase.core.pipeline import STAGES, stage_params, with_ancestors
+from metaphase.core.records import Record, read_record
+from metaphase.core.settings import Settings
+
+MAX_SLIDES = 100_000
+
+
+class _Listing:
+    def __init__(self, scan: Scan, out: Path) -> None:
+        self.scan, self.out = scan, out
+        self.entries: dict[str, Entry] = {}
+        self.earlier = {key: entry for key, entry in stored_entries(out).items() if entry.identity}
+        self._taken = {slide_id.lower() for slide_id in self.earlier}
+
+    def _records(self, entry: Entry) -> list[Record]:
+        return list(filter(None, (read_record(self.out / layout.record_file(entry.id, name)) for name in STAGES)))
+
+    def add(self, entry: Entry) -> Entry:
+        entry.id = entry.id or new_id(entry.path.removeprefix(f"{self.scan.root}/"), self._taken)
+        self.entries[entry.id] = entry
+        return entry
+
+    def _examine(self, found: Found, known: Entry | None) -> Entry:
+        entry = Entry("", str(found.path), present=True)
+        files = [found.path, *found.members]
+        try:
+            statuses = [file.stat() for file in files]
+            # No copying tool can carry the change time over, so a replaced slide shows whatever its date.
+            entry.stamp = digest([(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in statuses])
+            entry.size_bytes = sum(status.st_size for status in statuses)
+            entry.identity = known.identity if known and known.stamp == entry.stamp else identity_of(files)
+        except FileNotFoundError:
+            entry.present = False
+            entry.hold("missing", f"{entry.name} is a link to a file that does not exist. Mend the link.")
+        except OSError as error:
+            entry.hold("failed", f"{entry.name} cannot be read ({error.strerror}). Mend that, and run again.")
+            if known:
+                entry.identity, entry.stamp = known.identity, known.stamp
+        if entry.name.lower().endswith(UNREAD_SUFFIXES):
+            entry.hold("failed", f"{entry.name} is in a format that OpenSlide does not read. Export it as OME-TIFF.")
+        entry.annotations = read_annotations(found.annotations) if found.annotations else ""
+        return entry
+
+    def _inherit(self, entry: Entry, known: Entry) -> None:
+        entry.id, entry.repairs = known.id, known.repairs
+        if entry.identity == known.identity and entry.stamp != known.stamp:
+            records = self._records(known)
+            entry.repairs += any(record.status == "failed" or "unreadable_tiles" in record.flags for record in records)
+        del self.earlier[known.id]
+
+    def add_found(self, slides: list[Found]) -> None:
+        """A slide keeps its id if it has the path of an earlier one, or else its name and content."""
+        by_path = {entry.path: entry for entry in self.earlier.values()}
+        entries = []
+        for found in slides:
+            known = by_path.get(str(found.path))
+            entry = self._examine(found, known)
+            if known and not entry.present:
+                continue
+            if known:
+                self._inherit(entry, known)
+            entries.append(entry)
+        moved = defaultdict(list)
+        for known in self.earlier.values():
+            moved[known.name, known.identity].append(known)
+        for entry in entries:
+            if not entry.id and moved[entry.name, entry.identity]:
+                self._inherit(entry, moved[entry.name, entry.identity].pop(0))
+            self.add(entry)
+
+    def add_removed(self) -> None:
+        """Slides that are gone keep their row and their settings, if they left a result."""
+        for entry in self.earlier.values():
+            records = self._records(entry)
+            if records and all(record.status != "failed" for record in records):
+                self.add(replace(entry, present=False, status="ok", reason="", flags=["slide_removed"]))
+
+    def add_partial(self) -> None:
+        known = {entry.path for entry in self.entries.values()}
+        for path in self.scan.partial:
+            if str(path) not in known:
+                reason = f"incomplete: only {path.name}.partial is there. Run the download again."
+                self.add(Entry("", str(path), status="missing", reason=reason))
+
+    def add_manifest(self, rows: list[ManifestRow], check_md5: bool) -> None:
+        by_name = defaultdict(list)
+        for entry in self.entries.values():
+            by_name[entry.name.lower()].append(entry)
+            entry.flags += ["not_in_manifest"] * entry.present
+        repeated = Counter(row.filename.lower() for row in rows)
+        for row in rows:
+            matches = by_name[row.filename.lower()]
+            if repeated[row.filename.lower()] > 1:
+                matches = [entry for entry in matches if Path(entry.path).parent.name == row.id]
+            if not matches:
+                reason = (
+                    f"{row.filename} is in the manifest, but not in the folder. Download it ({layout.DOWNLOAD_AGAIN})."
+                )
+                matches = [
+                    self.add(Entry("", str(self.scan.root / row.id / row.filename), status="missing", reason=reason))
+                ]
+            for entry in matches:
+                entry.manifest, entry.flags = asdict(row), [flag for flag in entry.flags if flag != "not_in_manifest"]
+                if entry.present and not entry.reason:
+                    entry.md5 = row.md5 if check_md5 and row.md5 else None
+                    if row.size not in (None, entry.size_bytes):
+                        entry.flags.append("damaged")
+                        entry.hold(
+                            "failed",
+                            f"damaged: {entry.name} has {entry.size_bytes:,} bytes, and the manifest says {row.size:,}. Download it again.",
+                        )
+
+    def add_samples(self, samples: list[Sample]) -> None:
+        names = Names(self.entries.values(), self.scan.root)
+        applied: dict[str, Sample] = {}
+        for sample in samples:
+            if (entry := names.find(sample)) is None:
+                reason = (
+                    f"{sample.slide} is in the sample sheet, but not in the folder. Check its name, or add the slide."
+                )
+                entry = self.add(Entry("", str(self.scan.root / sample.slide), status="missing", reason=reason))
+                names.add(entry)
+            first = applied.setdefault(entry.id, sample)
+            if replace(first, where="", slide="") != replace(sample, where="", slide=""):
+                raise UsageError(f"{sample.where}: {sample.slide} has other values at {first.where}. Keep one row.")
+            entry.mpp, entry.patient, entry.excluded, entry.columns = (
+                sample.mpp,
+                sample.patient,
+                sample.exclude,
+                sample.columns,
+            )
+
+    def finish(self) -> dict[str, Entry]:
+        copies = Counter(entry.identity for entry in self.entries.values() if entry.size_bytes and not entry.excluded)
+        for entry in self.entries.values():
+            if entry.excluded:
+                entry.hold("excluded", "excluded by the sample sheet")
+            elif entry.identity and copies[entry.identity] > 1:
+                entry.flags.append("duplicate")
+        return dict(sorted(self.entries.items()))
+
+
+def _notices(scan: Scan, entries: dict[str, Entry], unnamed_images: int) -> list[str]:
+    notices = [f"{folder} cannot be opened, so any slides in it are not listed." for folder in scan.closed_folders]
+    if unnamed_images:
+        notices.append(
+            f"{unnamed_images} PNG or JPEG files were passed over. To run one, give its mpp in a sample sheet."
+        )
+    for entry in entries.values():
+        if (first := entries.get(entry.id[:-9])) and entry.id[-9] == "-" and first.name.lower() == entry.name.lower():
+            notices.append(f"{entry.path} has the name of {first.path}, so its id is {entry.id}.")
+    return notices
+
+
+def make_plan(settings: Settings, stages: tuple[str, ...]) -> Plan:
+    """Reads a few blocks of each new or changed slide, and writes nothing."""
+    if settings.slides is None:
+        raise UsageError(
+            "No slides are given. Name their folder: metaphase run SLIDES, or snakemake --config slides=DIR."
+        )
+    if settings.check_md5 and not settings.manifest:
+        raise UsageError("check_md5 needs the checksums of a manifest. Add --manifest FILE.")
+    if settings.slides.is_relative_to(settings.outdir / "slides"):
+        raise UsageError(
+            f"Results would be written among the slides, in {settings.outdir / 'slides'}. Choose another output folder."
+        )
+    params = stage_params(settings)
+    manifest = read_manifest(settings.manifest) if settings.manifest else []
+    samples = read_samples(settings.samples) if settings.samples else []
+    scan = scan_folder(settings.slides)
+    if max(len(scan.slides), len(manifest), len(samples)) > MAX_SLIDES:
+        raise UsageError(
+            f"The cohort has more than {MAX_SLIDES:,} slides. Split it into runs with their own output folders."
+        )
+    named = {sample.slide.rpartition("/")[2].casefold() for sample in samples}
+    images = [found for found in scan.plain_images if {found.path.name.casefold(), found.path.stem.casefold()} & named]
+    slide_stems = {found.path.stem for found in scan.slides}
+    images = [found for found in images if found.path.name.casefold() in named or found.path.stem not in slide_stems]
+    listing = _Listing(scan, settings.outdir)
+    listing.add_found(scan.slides + images)
+    listing.add_removed()
+    listing.add_partial()
+    if manifest:
+        listing.add_manifest(manifest, settings.check_md5)
+    listing.add_samples(samples)
+    if not (entries := listing.finish()):
+        raise UsageError(
+            f"No slides were found in {settings.slides}. It needs files such as .svs, .ndpi, .tif, .mrxs or .dcm."
+        )
+    notices = _notices(scan, entries, len(scan.plain_images) - len(images))
+    return Plan(settings.outdir, settings, params, with_ancestors(stages), entries, notices)

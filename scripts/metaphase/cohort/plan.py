@@ -1,0 +1,78 @@
+"""The plan of a run: its settings and slides. It is stored, so that no job looks at the cohort again."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from metaphase.cohort.entry import Entry
+from metaphase.core import layout
+from metaphase.core.errors import UsageError
+from metaphase.core.files import digest, write_if_changed
+from metaphase.core.pipeline import STAGES
+from metaphase.core.records import read_versioned
+from metaphase.core.settings import Settings, load_settings
+
+FORMAT = 1
+
+
+@dataclass
+class Plan:
+    out: Path
+    settings: Settings
+    params: dict[str, dict[str, Any]]
+    stages: list[str]
+    """Those that the targets of the run need."""
+    entries: dict[str, Entry]
+    notices: list[str] = field(default_factory=list)
+
+    @cached_property
+    def _param_digests(self) -> dict[str, str]:
+        return {name: digest(params) for name, params in self.params.items()}
+
+    def keys(self, entry: Entry) -> dict[str, str]:
+        """For each stage, a hash of the slide and of everything that its result depends on."""
+        keys: dict[str, str] = {}
+        for name, stage in STAGES.items():
+            sources = [keys[earlier] for earlier in stage.after] or [
+                entry.identity,
+                entry.repairs,
+                entry.mpp,
+                entry.md5,
+            ]
+            keys[name] = digest([self._param_digests.get(name), sources])
+        return keys
+
+    def as_json(self) -> str:
+        return json.dumps({
+            "format": FORMAT,
+            "settings": self.settings.model_dump(mode="json", exclude={"outdir"}),
+            "params": self.params,
+            "stages": self.stages,
+            "entries": [vars(entry) for entry in self.entries.values()],
+        })  # fmt: skip
+
+    def is_saved(self) -> bool:
+        path = self.out / layout.PLAN
+        return path.exists() and path.read_text() == self.as_json()
+
+    def save(self) -> None:
+        write_if_changed(self.out / layout.PLAN, self.as_json())
+
+    @classmethod
+    def load(cls, out: Path) -> "Plan":
+        stored = read_versioned(out / layout.PLAN, FORMAT)
+        if stored is None:
+            raise UsageError(f"{out} holds no Metaphase run. Give the folder that was passed to 'metaphase run -o'.")
+        settings = load_settings((layout.PLAN, stored["settings"] | {"outdir": out}))
+        return cls(settings.outdir, settings, stored["params"], stored["stages"], _entries(stored))
+
+
+def _entries(stored: dict[str, Any]) -> dict[str, Entry]:
+    return {entry["id"]: Entry(**entry) for entry in stored["entries"]}
+
+
+def stored_entries(out: Path) -> dict[str, Entry]:
+    stored = read_versioned(out / layout.PLAN, FORMAT)
+    return _entries(stored) if stored else {}

@@ -1,0 +1,41 @@
+"""The record of what made a run's results. `metaphase run --config provenance.json` repeats the run."""
+
+import platform
+from importlib.metadata import version
+from typing import Any
+
+from metaphase.cohort.plan import Plan
+from metaphase.core.files import checksum
+from metaphase.core.pipeline import classifier_card, detector_card
+from metaphase.core.schema import read_yaml
+
+FORMAT = 1
+PACKAGES = (
+    "metaphase", "snakemake", "onnxruntime", "openslide-python", "openslide-bin", "numpy",
+    "opencv-python-headless", "simplejpeg", "pillow", "tifffile", "imagecodecs", "h5py",
+)  # fmt: skip
+
+
+def provenance(plan: Plan) -> dict[str, Any]:
+    """Holds no date, so that a run which changes nothing leaves it as it is."""
+    settings = plan.settings
+    cards = {"detector": detector_card(settings), "classifier": classifier_card(settings)}
+    sheets = {"manifest": settings.manifest, "samples": settings.samples}
+    return {
+        "format": FORMAT,
+        "settings": settings.model_dump(mode="json", exclude={"outdir"}),
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in PACKAGES},
+        "stages": {name: plan.params[name] for name in plan.stages},
+        "models": {name: read_yaml(card) for name, card in cards.items()},
+        "sheet_sha256": {name: checksum(path) for name, path in sheets.items() if path and path.is_file()},
+        "slides": {
+            entry.id: {
+                "path": entry.path,
+                "identity": entry.identity or None,
+                "given_mpp": entry.mpp,
+                "md5": entry.md5,
+                "excluded": entry.excluded,
+            }
+            for entry in plan.entries.values()
+        },
+    }

@@ -1,0 +1,68 @@
+"""The row of one slide in slides.csv."""
+
+from typing import Any
+
+from metaphase.cohort.naming import parse_barcode
+from metaphase.cohort.plan import Plan
+from metaphase.cohort.progress import Progress
+from metaphase.core import layout
+from metaphase.core.records import Status
+
+Row = dict[str, Any]
+COLUMNS = (
+    "slide_id", "path", "patient", "status", "reason", "flags",
+    "mpp", "tissue_mm2", "counted_mm2", "n_tiles", "n_candidates", "n_mitoses", "mitoses_per_mm2",
+    "hotspot_count", "hotspot_mm2", "hotspot_x", "hotspot_y",
+    "nuclei_rich_mm2", "n_mitoses_nuclei_rich", "n_atypical", "atypical_share", "unreadable_mm2", "n_synthetic",
+    "magnification", "mpp_source", "format", "width_px", "height_px",
+    "site", "sample_type", "slide_kind", "gdc_annotations",
+)  # fmt: skip
+
+
+def _outcome(plan: Plan, progress: Progress) -> tuple[Status, str]:
+    entry = progress.entry
+    if entry.reason:
+        return entry.status, entry.reason
+    stopped = next((record for record in progress.records.values() if record.reason), None)
+    if stopped and stopped.status != "ok":
+        return stopped.status, stopped.reason
+    pending = progress.pending(plan.stages)
+    if unreachable := [name for name in pending if not progress.can_run(name)]:
+        if unreachable == ["synthetic"]:  # No figure depends on it.
+            return "ok", stopped.reason if stopped else ""
+        cause = (
+            "its results are for other settings. Restore those, or"
+            if unreachable[0] in progress.outdated
+            else "it was not finished. To finish it,"
+        )
+        return "missing", f"{entry.name} is gone, and {cause} bring the slide back."
+    if pending:
+        log = layout.log_file(entry.id, pending[0])
+        cause = progress.failure(plan, pending[0])
+        return (
+            "failed",
+            f"the {pending[0]} job did not finish{f' ({cause})' if cause else ''}. See {log}, and run again.",
+        )
+    return "ok", stopped.reason if stopped else ""
+
+
+def slide_row(plan: Plan, progress: Progress) -> Row:
+    entry = progress.entry
+    status, reason = _outcome(plan, progress)
+    row: Row = {"slide_id": entry.id, "path": entry.path, "status": status, "reason": reason}
+    flags = list(entry.flags)
+    if barcode := parse_barcode(entry.name):
+        row |= vars(barcode)
+        flags += ["frozen_section"] * (barcode.slide_kind == "frozen") + [
+            "normal_tissue"
+        ] * barcode.sample_type.startswith("1")
+    if entry.patient:
+        row["patient"] = entry.patient.upper() if parse_barcode(entry.patient) else entry.patient
+    if entry.annotations:
+        row["gdc_annotations"] = entry.annotations
+        flags.append("gdc_annotation")
+    for record in progress.records.values() if not entry.reason else ():
+        row |= record.values
+        flags += record.flags
+    own = {f"sheet_{name}" if name.lower() in COLUMNS else name: value for name, value in entry.columns.items()}
+    return row | {"flags": ";".join(dict.fromkeys(flags))} | own

@@ -1,0 +1,112 @@
+"""Finding the slides in a folder. No slide is opened as an image here."""
+
+import os
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from metaphase.cohort.naming import PLAIN_SUFFIXES, SLIDE_SUFFIXES, UNREAD_SUFFIXES, stem
+from metaphase.core import layout
+from metaphase.core.errors import UsageError
+
+PARTIAL = ".partial"
+ANNOTATIONS = "annotations.txt"
+PNG_IS_A_SLIDE_FROM_PX = 10_000
+
+
+@dataclass
+class Found:
+    path: Path
+    members: list[Path] = field(default_factory=list)
+    """The other files of a slide that has several."""
+    annotations: Path | None = None
+
+
+@dataclass
+class Scan:
+    root: Path
+    slides: list[Found] = field(default_factory=list)
+    plain_images: list[Found] = field(default_factory=list)
+    """Previews, unless the sample sheet names them."""
+    partial: list[Path] = field(default_factory=list)
+    """What unfinished downloads will be called."""
+    closed_folders: list[Path] = field(default_factory=list)
+
+
+def _dicom_series(path: Path) -> str:
+    """A file that does not name its series is one by itself."""
+    import pydicom
+
+    try:
+        header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=["SeriesInstanceUID"])
+        return str(header.SeriesInstanceUID)
+    except (OSError, AttributeError, EOFError, ValueError, struct.error, pydicom.errors.InvalidDicomError):
+        return str(path)
+
+
+def _is_huge_png(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            signature, width, height = struct.unpack(">4s12xII", file.read(24))
+    except (OSError, struct.error):
+        return False
+    return bool(signature == b"\x89PNG" and min(width, height) >= PNG_IS_A_SLIDE_FROM_PX)
+
+
+def _members(path: Path, names: list[str]) -> list[Path]:
+    suffix = path.suffix.lower()
+    if suffix == ".mrxs" and path.with_suffix("").is_dir():
+        return sorted(file for file in path.with_suffix("").iterdir() if file.is_file())
+    if suffix in (".vms", ".vmu"):
+        parts = (".jpg", ".opt", ".ngr")
+        return [path.with_name(name) for name in names if name.startswith(path.stem) and name.lower().endswith(parts)]
+    return []
+
+
+def _add_files(scan: Scan, folder: Path, names: list[str]) -> None:
+    annotations = folder / ANNOTATIONS if ANNOTATIONS in names else None
+    series = defaultdict(list)
+    for name in names:
+        path, lower = folder / name, name.lower()
+        if lower.endswith(".dcm"):
+            series[_dicom_series(path)].append(path)
+        elif lower.endswith(SLIDE_SUFFIXES + UNREAD_SUFFIXES) or (lower.endswith(".png") and _is_huge_png(path)):
+            scan.slides.append(Found(path, _members(path, names), annotations))
+        elif lower.endswith(PLAIN_SUFFIXES):
+            scan.plain_images.append(Found(path))
+        elif lower.endswith(PARTIAL) and lower.removesuffix(PARTIAL).endswith(SLIDE_SUFFIXES):
+            scan.partial.append(folder / name[: -len(PARTIAL)])
+    scan.slides += [Found(files[0], files[1:], annotations) for files in series.values()]
+
+
+def _walk(scan: Scan) -> Iterator[tuple[Path, list[str]]]:
+    """Follows links, visits each folder once, and stays out of hidden folders and of Metaphase's own results."""
+    seen = set()
+    for folder, folders, names in os.walk(
+        scan.root, onerror=lambda e: scan.closed_folders.append(Path(e.filename)), followlinks=True
+    ):
+        status = Path(folder).stat()
+        if (status.st_dev, status.st_ino) in seen:
+            folders.clear()
+            continue
+        seen.add((status.st_dev, status.st_ino))
+        skipped = {stem(name) for name in names if name.lower().endswith(".mrxs")} | {"__MACOSX"}
+        if layout.STATE in folders:
+            skipped |= {"slides", "logs", "report", "dataset"}
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in skipped)
+        yield Path(folder), sorted(name for name in names if not name.startswith("."))
+
+
+def scan_folder(root: Path) -> Scan:
+    if root.is_file():
+        scan = Scan(root.parent)
+        scan.slides.append(Found(root, _members(root, sorted(path.name for path in root.parent.iterdir()))))
+        return scan
+    if not root.is_dir():
+        raise UsageError(f"{root} does not exist. Give the folder that holds the slides.")
+    scan = Scan(root)
+    for folder, names in _walk(scan):
+        _add_files(scan, folder, names)
+    return scan

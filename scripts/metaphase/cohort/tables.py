@@ -1,0 +1,53 @@
+"""Writing the cohort's tables. Run as a module in the output folder, it is the job of the cohort_metrics rule."""
+
+from collections import Counter
+from pathlib import Path
+
+from metaphase.cohort import patients, rows
+from metaphase.cohort.gdc import ManifestRow, format_manifest
+from metaphase.cohort.plan import Plan
+from metaphase.cohort.progress import Progress, cohort_progress
+from metaphase.cohort.provenance import provenance
+from metaphase.core import layout
+from metaphase.core.files import write_if_changed, write_json
+from metaphase.core.pipeline import STAGES
+from metaphase.core.sheets import format_csv
+
+
+def _remove_files_without_a_result(plan: Plan, progress: Progress) -> None:
+    """An empty or left-over mitoses.csv could be taken for a count."""
+    for name, stage in STAGES.items():
+        record = progress.records.get(name)
+        if record or (progress.entry.present and name in progress.outdated and progress.is_stopped_before(name)):
+            for file in set(stage.files) - set(record.files if record else ()):
+                (plan.out / layout.slide_file(progress.entry.id, file)).unlink(missing_ok=True)
+            if not record:
+                (plan.out / layout.record_file(progress.entry.id, name)).unlink()
+
+
+def _needs_download(row: rows.Row) -> bool:
+    return bool(row["status"] == "missing" or (row["status"] == "failed" and "Download " in row["reason"]))
+
+
+def write_tables(plan: Plan) -> list[rows.Row]:
+    """Tables that would not change are left alone."""
+    table = []
+    for progress in cohort_progress(plan).values():
+        _remove_files_without_a_result(plan, progress)
+        table.append(rows.slide_row(plan, progress))
+    columns = list(dict.fromkeys([*rows.COLUMNS, *(name for row in table for name in row)]))
+    write_if_changed(plan.out / layout.SLIDES_TABLE, format_csv(columns, table))
+    write_if_changed(
+        plan.out / layout.PATIENTS_TABLE, format_csv(patients.COLUMNS, patients.patient_rows(table, plan.entries))
+    )
+    write_json(plan.out / layout.PROVENANCE, provenance(plan))
+    listed = (plan.entries[row["slide_id"]].manifest for row in table if _needs_download(row))
+    if again := [ManifestRow(**row) for row in listed if row]:
+        write_if_changed(plan.out / layout.DOWNLOAD_AGAIN, format_manifest(again))
+    else:
+        (plan.out / layout.DOWNLOAD_AGAIN).unlink(missing_ok=True)
+    return table
+
+
+if __name__ == "__main__":
+    print(dict(Counter(row["status"] for row in write_tables(Plan.load(Path())))))

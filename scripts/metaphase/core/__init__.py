@@ -1,0 +1,1 @@
+"""Settings, errors, status records and output paths."""

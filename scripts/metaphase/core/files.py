@@ -1,0 +1,52 @@
+"""Writing files whole or not at all, and recognising them again."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` once it is complete and on disk.
+
+    The name is fixed, so the next attempt overwrites what a killed one left. Each path has one writer.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.part")
+    try:
+        yield temporary
+        with temporary.open("rb") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    """Write `text`, but leave a file that already holds it alone, with its date."""
+    content = text.encode(errors="backslashreplace")
+    if not (path.exists() and path.read_bytes() == content):
+        write_bytes(path, content)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_if_changed(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+
+
+def checksum(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
+
+
+def digest(value: Any) -> str:
+    """A short hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,32 @@
+"""What a stage is given."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from metaphase.core.records import Record
+from metaphase.core.settings import Settings
+
+
+@dataclass(frozen=True)
+class Job:
+    slide: Path
+    folder: Path
+    """Holds the files of earlier stages, and takes this one's."""
+    settings: Settings
+    threads: int = 1
+    identity: str = ""
+    given_mpp: float | None = None
+    md5: str | None = None
+    earlier: dict[str, Record] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Any:
+        """A value or detail that an earlier stage recorded."""
+        for record in reversed(self.earlier.values()):
+            if name in (known := record.details | record.values):
+                return known[name]
+        raise KeyError(name)
+
+    @property
+    def mpp(self) -> float:
+        return float(self["exact_mpp"])

@@ -1,0 +1,55 @@
+"""Where everything lies: in the installed workflow, and in an output folder."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parents[1]
+WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parents[1]
+"""Inside the package when installed from a wheel, else the checkout."""
+RESOURCES = WORKFLOW / "resources"
+SHIPPED_MODELS = RESOURCES / "models"
+
+# Relative to the output folder.
+SLIDES_TABLE = "slides.csv"
+PATIENTS_TABLE = "patients.csv"
+PROVENANCE = "provenance.json"
+DOWNLOAD_AGAIN = "download_again.txt"
+SNAKEMAKE_LOG = "logs/snakemake.log"
+STATE = ".metaphase"
+PLAN = f"{STATE}/plan.json"
+LOCK = f"{STATE}/lock.json"
+STARTED = f"{STATE}/started"
+
+# Relative to a slide's folder.
+THUMBNAIL = "thumbnail.jpg"
+TISSUE = "tissue.png"
+TILES = "tiles.h5"
+SYNTHETIC = "synthetic.h5"
+CANDIDATES = "candidates.csv"
+COUNTABLE = "countable.png"
+NUCLEI = "nuclei.png"
+SCORES = "scores.csv"
+MITOSES = "mitoses.csv"
+
+
+def slide_folder(slide_id: str) -> str:
+    return f"slides/{slide_id}"
+
+
+def slide_file(slide_id: str, name: str) -> str:
+    return f"{slide_folder(slide_id)}/{name}"
+
+
+def record_file(slide_id: str, stage: str) -> str:
+    return slide_file(slide_id, f"records/{stage}.json")
+
+
+def running_file(slide_id: str, stage: str) -> str:
+    return f"logs/{slide_id}/{stage}.running"
+
+
+def log_file(slide_id: str, stage: str) -> str:
+    return f"logs/{slide_id}/{stage}.log"
+
+
+def benchmark_file(slide_id: str, stage: str) -> str:
+    return f"logs/{slide_id}/{stage}.benchmark.tsv"

@@ -1,0 +1,68 @@
+"""Processes that end with their parent, and files that show that their owner lives."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+HEARTBEAT_SECONDS = 20
+SILENT_SECONDS = 180
+"""After this long without a heartbeat, an owner on another machine counts as dead."""
+
+
+def _repeat(action: Callable[[], None], seconds: float) -> threading.Event:
+    stop = threading.Event()
+
+    def loop() -> None:
+        while not stop.wait(seconds):
+            action()
+
+    threading.Thread(target=loop, daemon=True).start()
+    return stop
+
+
+def die_with(parent: int) -> None:
+    """After `kill -9` of a run, its jobs must not write on beside the next run's."""
+
+    def check() -> None:
+        if os.getppid() != parent:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    check()
+    _repeat(check, 0.05)
+
+
+@contextmanager
+def heartbeat(path: Path) -> Iterator[None]:
+    """Keep the date of an existing file fresh, and remove it at the end."""
+
+    def beat() -> None:
+        with suppress(OSError):
+            os.utime(path)
+
+    stop = _repeat(beat, HEARTBEAT_SECONDS)
+    try:
+        yield
+    finally:
+        stop.set()
+        path.unlink(missing_ok=True)
+
+
+def is_beating(path: Path) -> bool:
+    try:
+        return time.time() - path.stat().st_mtime < SILENT_SECONDS
+    except FileNotFoundError:
+        return False
+
+
+def limit_threads(threads: int) -> None:
+    """Call before numpy is imported. Otherwise each library starts a thread for every core of the node."""
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ[variable] = str(threads)
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

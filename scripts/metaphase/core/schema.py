@@ -1,0 +1,80 @@
+"""Checked records read from YAML, with messages that name the key and the nearest right one."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from metaphase.core.errors import UsageError
+from metaphase.core.text import read_text
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+Model = TypeVar("Model", bound=Strict)
+
+
+class _Loader(yaml.CSafeLoader):
+    """Refuses a key given twice, of which plain YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.load(read_text(path).expandtabs(2).replace("\N{NO-BREAK SPACE}", " "), _Loader)
+    except yaml.YAMLError as error:
+        raise UsageError(f"{path} is not valid YAML: {error}\nMend that line.") from error
+    if not isinstance(content, dict | None):
+        raise UsageError(f"{path} must hold 'key: value' lines.")
+    return content or {}
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The choice most like `word`. A dotted choice also matches by its last part."""
+
+    def likeness(choice: str) -> float:
+        whole = difflib.SequenceMatcher(None, word.lower(), choice).ratio()
+        return whole + difflib.SequenceMatcher(None, word.lower().split(".")[-1], choice.split(".")[-1]).ratio()
+
+    return max(choices, key=likeness)
+
+
+def _keys(annotation: Any, prefix: str = "") -> list[str]:
+    if isinstance(annotation, type) and issubclass(annotation, Strict):
+        fields = annotation.model_fields.items()
+        return [key for name, field in fields for key in (prefix + name, *_keys(field.annotation, f"{prefix}{name}."))]
+    return [key for argument in get_args(annotation) for key in _keys(argument, prefix)]
+
+
+def validate(model: type[Model], content: Any, source: str) -> Model:
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            key = ".".join(map(str, problem["loc"]))
+            if problem["type"] == "extra_forbidden":
+                inner = problem["input"]
+                key += f".{next(iter(inner))}" if isinstance(inner, dict) and inner else ""
+                problems.append(f"unknown key '{key}'. Did you mean '{nearest(key, _keys(model))}'?")
+            elif problem["type"] == "missing":
+                problems.append(f"'{key}' is missing. Add it.")
+            elif problem["type"] == "literal_error":
+                choices = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+                guess = nearest(str(problem["input"]), choices)
+                problems.append(f"'{key}' is {problem['input']!r}. {problem['msg']}. Did you mean '{guess}'?")
+            else:
+                problems.append(f"'{key}' is {problem['input']!r}. {problem['msg']}." if key else problem["msg"])
+        raise UsageError("\n".join(f"{source}: {problem}" for problem in problems)) from None

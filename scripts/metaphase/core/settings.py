@@ -1,0 +1,136 @@
+"""The typed settings. Their defaults and meanings are in config.yaml."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from metaphase.core.errors import UsageError
+from metaphase.core.layout import WORKFLOW
+from metaphase.core.schema import Strict, read_yaml, validate
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("give a number")
+    # A decimal comma, unless it could be a thousands separator.
+    decimal_comma = isinstance(value, str) and re.fullmatch(r"0,\d+|\d+,\d{1,2}", value.strip())
+    return value.replace(",", ".") if decimal_comma else value
+
+
+Number = Annotated[float, BeforeValidator(_number)]
+Count = Annotated[int, BeforeValidator(_number)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+AbsolutePath = Annotated[
+    Path,
+    BeforeValidator(lambda value: str(value) if type(value) is int else value),
+    AfterValidator(lambda path: path.expanduser().resolve()),
+]
+
+
+class ThumbnailSettings(Strict):
+    mpp: Annotated[Number, Field(ge=2, le=64)]
+
+
+class TissueSettings(Strict):
+    method: Annotated[Literal["model", "otsu"], Word]
+    model: AbsolutePath | None
+    masks: AbsolutePath | None
+    mpp: Annotated[Number, Field(ge=2, le=100)] | None
+    min_fragment_mm2: Annotated[Number, Field(ge=0)]
+    max_hole_mm2: Annotated[Number, Field(ge=0)]
+
+
+class TileSettings(Strict):
+    mpp: Annotated[Number, Field(ge=0.1, le=16)]
+    size_px: Annotated[Count, Field(ge=32, le=4096)]
+    min_tissue: Share
+    storage: Annotated[Literal["jpeg", "lossless", "coords"], Word]
+    jpeg_quality: Annotated[Count, Field(ge=1, le=100)]
+    keep: bool
+
+
+class SyntheticSettings(Strict):
+    count: Annotated[Count, Field(ge=0, le=100_000)]
+    seed: Annotated[Count, Field(ge=0)]
+    stain_probability: Share
+    defocus_probability: Share
+
+
+class DetectorSettings(Strict):
+    model: AbsolutePath | None
+    threshold: Share | None
+
+
+class ClassifierSettings(Strict):
+    model: AbsolutePath | None
+    threshold: Share | None
+    mode: Annotated[Literal["cascade", "ensemble", "student"], Word]
+    ensemble_per_mm2: Annotated[Number, Field(ge=0)]
+
+
+class CountingSettings(Strict):
+    require_he: bool
+    max_unreadable: Share
+    hotspot_mm2: Annotated[Number, Field(ge=0.01, le=20)]
+
+
+class JobSettings(Strict):
+    threads: Annotated[Count, Field(ge=1, le=256)]
+
+
+class Settings(Strict):
+    slides: AbsolutePath | None
+    outdir: AbsolutePath
+    manifest: AbsolutePath | None
+    samples: AbsolutePath | None
+    check_md5: bool
+    thumbnail: ThumbnailSettings
+    tissue: TissueSettings
+    tiles: TileSettings
+    synthetic: SyntheticSettings
+    detector: DetectorSettings
+    classifier: ClassifierSettings
+    counting: CountingSettings
+    jobs: JobSettings
+
+
+def _merge(base: dict[str, Any], changes: Mapping[Any, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for typed_key, value in changes.items():
+        key, _, rest = re.sub(r"[\s-]+", "_", str(typed_key).strip().lower()).partition(".")
+        value = {rest: value} if rest else value
+        if isinstance(merged.get(key), dict) and isinstance(value, Mapping | None):
+            merged[key] = _merge(merged[key], value or {})
+        else:
+            merged[key] = None if isinstance(value, str) and value.strip().lower() in ("", "null", "none") else value
+    return merged
+
+
+def load_settings(*layers: tuple[str, Mapping[str, Any]]) -> Settings:
+    """The defaults, changed by each layer in turn. A layer is the name of its source, for errors, and its values."""
+    content = read_yaml(WORKFLOW / "config.yaml")
+    settings = validate(Settings, content, "config.yaml")
+    for source, changes in layers:
+        content = _merge(content, changes)
+        settings = validate(Settings, content, source)
+    return settings
+
+
+def read_config(path: Path) -> tuple[str, Mapping[str, Any]]:
+    """The layer in a config file, or in the provenance.json of an earlier run."""
+    content = read_yaml(path)
+    return str(path), content["settings"] if {"format", "settings"} <= content.keys() else content
+
+
+def parse_assignments(assignments: list[str]) -> list[tuple[str, Mapping[str, Any]]]:
+    layers: list[tuple[str, Mapping[str, Any]]] = []
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UsageError(f"--set {assignment}: write KEY=VALUE, as in --set tiles.size_px=512.")
+        layers.append(("--set", {key: value}))
+    return layers

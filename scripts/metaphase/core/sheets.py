@@ -1,0 +1,131 @@
+"""Tables as people save them, and tables that are safe to open in a spreadsheet."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from metaphase.core.errors import UsageError
+from metaphase.core.text import read_text
+
+SEPARATORS = "\t", ",", ";", "|", " "
+HEADER_WITHIN_ROWS = 50
+EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+
+
+def _tidy(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell).replace("\N{NO-BREAK SPACE}", " ").strip().strip("\ufeff\u200b")
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+@dataclass
+class SheetRow:
+    where: str
+    known: dict[str, str]
+    """The columns asked for, by their first name. Empty cells are left out."""
+    other: dict[str, str]
+
+    def error(self, column: str, expected: str) -> UsageError:
+        return UsageError(f"{self.where}: {column} is {self.known.get(column, '')!r}. Write {expected}.")
+
+    def number(self, column: str) -> float | None:
+        if column not in self.known:
+            return None
+        match = re.fullmatch(
+            r"'?([-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?)\s*([µμu]m(/px|/pixel)?|px)?", self.known[column], re.I
+        )
+        if not match:
+            raise self.error(column, "a number")
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", match[1]):
+            raise self.error(column, "it without a thousands separator, or with a decimal point")
+        return float(match[1].replace(",", "."))
+
+    def truth(self, column: str) -> bool:
+        word = self.known.get(column, "no").casefold()
+        if word in ("1", "1.0", "1,0", "true", "t", "yes", "y", "x", column, f"{column}d"):
+            return True
+        if word in ("0", "0.0", "0,0", "false", "f", "no", "n"):
+            return False
+        raise self.error(column, "yes or no")
+
+
+def _split(text: str, separator: str, path: Path, limit: int | None = None) -> list[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    rows = []
+    try:
+        for row in reader:
+            if any(cells := [_tidy(cell) for cell in row]):
+                rows.append((reader.line_num, cells))
+            if len(rows) == limit:
+                break
+    except csv.Error as error:
+        raise UsageError(f"{path}, line {reader.line_num}: {error}. Look for an unclosed quotation mark.") from error
+    return rows
+
+
+def read_sheet(
+    path: Path, required: Mapping[str, Sequence[str]], optional: Mapping[str, Sequence[str]]
+) -> list[SheetRow]:
+    """Read the rows below the first line that has the required columns, whatever the separator or letter case.
+
+    Each mapping gives a column's name and its other accepted names, best first.
+    """
+    text = read_text(path)
+    accepted = {name: [_plain(n) for n in (name, *others)] for name, others in {**required, **optional}.items()}
+
+    def columns(cells: list[str]) -> dict[str, int]:
+        plain = [_plain(cell) for cell in cells]
+        found = {name: next((plain.index(n) for n in names if n in plain), -1) for name, names in accepted.items()}
+        return {name: index for name, index in found.items() if index >= 0}
+
+    headers = [
+        (len(columns(cells)), -line, -rank, cells)
+        for rank, separator in enumerate(SEPARATORS)
+        for line, cells in _split(text, separator, path, HEADER_WITHIN_ROWS)
+        # Between spaces, any sentence that has the word would pass for a header.
+        if required.keys() <= columns(cells).keys() and (separator != " " or len(columns(cells)) > len(cells) / 2)
+    ]
+    if not headers:
+        raise UsageError(f"{path} has no header line with the columns {', '.join(required)}. Add one.")
+    _, header_line, rank, header = max(headers)
+    known = columns(header)
+    for index, name in enumerate(header):
+        if name and _plain(name) in map(_plain, header[:index]):
+            raise UsageError(f"{path} has two columns named {name!r}. Rename or remove one.")
+    rows = []
+    for line, cells in _split(text, SEPARATORS[-rank], path):
+        if line <= -header_line or cells == header or (cells[0].startswith("#") and not any(cells[1:])):
+            continue
+        if any(cells[len(header) :]):
+            raise UsageError(
+                f"{path}, line {line}: more cells than the header has. Quote values that hold the separator."
+            )
+        cells += [""] * (len(header) - len(cells))
+        values = {name: cells[index] for name, index in known.items() if cells[index].casefold() not in EMPTY}
+        other = {name: cells[index] for index, name in enumerate(header) if name and index not in known.values()}
+        rows.append(SheetRow(f"{path}, line {line}", values, other))
+    return rows
+
+
+def _as_text(value: Any) -> Any:
+    """Spreadsheets run a cell that starts like a formula, unless an apostrophe precedes it."""
+    formula = (
+        isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@") and not re.fullmatch(r"[-+]?[\d.,]*", value)
+    )
+    return f"'{value}" if formula else value
+
+
+def format_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
+    """What a row lacks is an empty cell."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_as_text, columns))
+    writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue()

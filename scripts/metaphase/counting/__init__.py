@@ -1,0 +1,1 @@
+"""From cells and areas to the figures of a slide."""

@@ -1,0 +1,1 @@
+"""Generated tissue and slides, for the demo, tests and benchmarks."""

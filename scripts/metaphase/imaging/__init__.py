@@ -1,0 +1,1 @@
+"""Stain, geometry and augmentation."""

@@ -1,0 +1,83 @@
+"""The first stage: a detector searches all the tissue for anything that could be a mitosis."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from metaphase.imaging.mask import Mask
+from metaphase.imaging.pixels import Pixels, read_mirrored
+from metaphase.imaging.types import RGB, Array, Points
+from metaphase.mitosis.peaks import box_centres, find_peaks, suppress
+from metaphase.models.loading import Detector
+from metaphase.models.network import sigmoid
+
+WINDOW_PX = 768
+NUCLEI_CELL_PX = 32
+PEAK_RADIUS_UM = 4
+
+
+@dataclass
+class Candidates:
+    points: Points
+    scores: Array
+    nuclei: Array | None
+    """The share of nucleus, 0 to 255, in squares of `NUCLEI_CELL_PX`. None if the detector does not give it."""
+
+
+def _windows(mask: Mask, side: int, grain: int) -> Iterator[tuple[int, int, int, int]]:
+    """Squares of a fixed grid, each shrunk to its tissue in steps of `grain`."""
+    for y in range(0, math.ceil(mask.height), side):
+        for x in range(0, math.ceil(mask.width), side):
+            if bounds := mask.bounds_within((x, y, side, side)):
+                left, top = (int(edge // grain) * grain for edge in bounds[:2])
+                right, bottom = (math.ceil(edge / grain) * grain for edge in bounds[2:])
+                if right > left and bottom > top:
+                    yield left, top, right - left, bottom - top
+
+
+def _search(detector: Detector, window: RGB, threshold: float) -> tuple[Points, Array, Array | None]:
+    card = detector.card
+    if card.kind == "boxes":
+        boxes, scores = detector.boxes(window)
+        return *box_centres(boxes[scores >= threshold], scores[scores >= threshold], card.suppression_iou), None
+    logits = detector.network.logits(window[None])[0]
+    radius = max(1, round(PEAK_RADIUS_UM / card.mpp / card.stride_px))
+    cells, scores = find_peaks(sigmoid(logits[card.network.mitosis]), threshold, radius)
+    return cells * card.stride_px, scores, None if card.network.nuclei is None else sigmoid(logits[card.network.nuclei])
+
+
+def find_candidates(pixels: Pixels, mask: Mask | None, detector: Detector, threshold: float | None) -> Candidates:
+    """Search `pixels`, which are at the detector's scale, inside `mask` or else everywhere."""
+    card, context = detector.card, detector.card.context_px
+    mask = mask or Mask(np.ones((1, 1), bool), pixels.width, pixels.height)
+    if card.network.size_px:
+        side = grain = card.network.size_px - 2 * context
+    else:
+        grain = math.lcm(NUCLEI_CELL_PX, card.stride_px)
+        side = math.ceil(WINDOW_PX / grain) * grain
+    nuclei = np.zeros([(length + side) // NUCLEI_CELL_PX + 1 for length in (pixels.height, pixels.width)], np.uint8)
+    points, scores = [np.empty((0, 2))], [np.empty(0)]
+    for x, y, width, height in _windows(mask, side, grain):
+        if x >= pixels.width or y >= pixels.height:
+            continue
+        window = read_mirrored(pixels, x - context, y - context, width + 2 * context, height + 2 * context)
+        found, found_scores, share = _search(detector, window, card.threshold if threshold is None else threshold)
+        # A peak on a seam is seen from both sides, at places that may differ by a rounding: keep both, and merge below.
+        own = ((found >= context - 0.01) & (found < (context + width + 0.01, context + height + 0.01))).all(1)
+        points.append(np.maximum(found[own] + (x - context, y - context), 0))
+        scores.append(found_scores[own])
+        if share is not None:
+            margin = context // card.stride_px
+            cells = nuclei[
+                y // NUCLEI_CELL_PX : (y + height) // NUCLEI_CELL_PX,
+                x // NUCLEI_CELL_PX : (x + width) // NUCLEI_CELL_PX,
+            ]
+            inner = share[margin : share.shape[0] - margin, margin : share.shape[1] - margin]
+            cells[:] = 255 * cv2.resize(inner, cells.shape[::-1], interpolation=cv2.INTER_AREA)
+    all_points, all_scores = np.concatenate(points), np.concatenate(scores)
+    kept = mask.contains(all_points) & (all_points < (pixels.width, pixels.height)).all(1)
+    kept &= suppress(all_points, all_scores, PEAK_RADIUS_UM / card.mpp)
+    return Candidates(all_points[kept], all_scores[kept], None if card.network.nuclei is None else nuclei)

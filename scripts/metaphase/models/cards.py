@@ -1,0 +1,89 @@
+"""Model cards: what an ONNX file takes and gives, and where it comes from."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from metaphase.core.files import write_if_changed
+from metaphase.core.schema import Strict
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class NetworkCard(Strict):
+    """One ONNX file, which takes N x 3 x H x W float32 RGB as `(value - mean) / std`, for values of 0 to 255."""
+
+    file: str
+    sha256: str
+    mean: tuple[float, float, float] = (0, 0, 0)
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (255, 255, 255)
+    size_px: PositiveInt | None = None
+    output: Literal["logits", "softmax_logits", "probabilities"] = "logits"
+    mitosis: NonNegativeInt = 0
+    atypical: NonNegativeInt | None = None
+    nuclei: NonNegativeInt | None = None
+    views: Annotated[int, Field(ge=1, le=8)] = 1
+
+
+class Card(Strict):
+    format: Literal[1]
+    name: str
+    mpp: Annotated[float, Field(ge=0.1, le=2)]
+    threshold: Probability
+    licence: str = ""
+    training_data: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+    scores: dict[str, Any] = Field(default_factory=dict)
+
+    def write(self, path: Path) -> None:
+        content = self.model_dump(mode="json", exclude_none=True)
+        for prose in ("licence", "training_data", "notes", "scores"):
+            content[prose] = content.pop(prose)
+        write_if_changed(path, yaml.safe_dump(content, sort_keys=False, width=116, allow_unicode=True))
+
+
+class DetectorCard(Card):
+    kind: Literal["heatmap", "boxes"]
+    network: NetworkCard
+    stride_px: PositiveInt = 1
+    context_px: NonNegativeInt = 32
+    suppression_iou: Probability = 0.4
+
+    @model_validator(mode="after")
+    def _windows_fit(self) -> Self:
+        size = self.network.size_px
+        if self.context_px % self.stride_px or (size and (size % self.stride_px or size <= 2 * self.context_px)):
+            raise ValueError("context_px and size_px must be multiples of stride_px, and size_px over 2 x context_px")
+        return self
+
+
+class Calibration(Strict):
+    """A probability is `sigmoid(slope * logit + intercept)`."""
+
+    slope: PositiveFloat = 1
+    intercept: float = 0
+
+
+class AtypicalCard(Strict):
+    threshold: Probability = 0.5
+    sensitivity: Probability | None = None
+    specificity: Probability | None = None
+
+
+class ClassifierCard(Card):
+    kind: Literal["classifier"]
+    ensemble: Annotated[list[NetworkCard], Field(min_length=1)]
+    ensemble_calibration: Calibration = Calibration()
+    student: NetworkCard | None = None
+    student_calibration: Calibration = Calibration()
+    doubtful: tuple[Probability, Probability] = (0.1, 0.9)
+    atypical: AtypicalCard = AtypicalCard()
+    merge_um: Annotated[float, Field(ge=0, le=50)] = 10
+
+    @model_validator(mode="after")
+    def _crops_have_a_size(self) -> Self:
+        if any(network.size_px is None for network in [*self.ensemble, self.student] if network):
+            raise ValueError("each classifier needs size_px, the width of its crops")
+        return self

@@ -1,0 +1,52 @@
+"""Plain PNG, JPEG and TIFF images, which are read whole."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from metaphase.core.errors import SlideError
+from metaphase.imaging.types import RGB
+from metaphase.slides.slide import Level, Slide
+
+MAX_PIXELS = 128e6
+PLAIN = "plain image"
+Image.MAX_IMAGE_PIXELS = None  # The limit above takes its place.
+
+
+def read_plain(path: Path) -> RGB | None:
+    """Pixels as stored, with transparency on white. None for another kind of file."""
+    try:
+        with Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise SlideError(
+                    f"{path.name} is a flat image of {image.width:,} x {image.height:,} px; the limit is "
+                    f"{MAX_PIXELS / 1e6:.0f} megapixels. Convert it to a tiled TIFF: vips tiffsave IN OUT.tif --tile --pyramid"
+                )
+            if image.mode.startswith("I"):
+                return (np.asarray(image) >> 8).astype(np.uint8)[..., None].repeat(3, 2)
+            if not image.has_transparency_data:
+                return np.asarray(image.convert("RGB"))
+            white = Image.new("RGBA", image.size, "white")
+            return np.asarray(Image.alpha_composite(white, image.convert("RGBA")).convert("RGB"))
+    except UnidentifiedImageError:
+        return None
+    except (OSError, SyntaxError, ValueError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise SlideError(f"{path.name} is a damaged image ({error}). Save it again.") from error
+
+
+def as_slide(pixels: RGB, path: Path) -> Slide:
+    size = pixels.shape[1], pixels.shape[0]
+    return Slide(path, PLAIN, [Level(*size, 1, size, lambda column, row: pixels)])
+
+
+def open_plain(path: Path) -> Slide | None:
+    if (pixels := read_plain(path)) is None:
+        return None
+    slide = as_slide(pixels, path)
+    with Image.open(path) as image:
+        if image.format == "TIFF" and min(dpi := image.info.get("dpi", (0, 0))) > 1:
+            slide.stated_mpp, slide.mpp_source = (25400 / float(dpi[0]), 25400 / float(dpi[1])), "TIFF resolution"
+    return slide

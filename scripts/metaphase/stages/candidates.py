@@ -1,0 +1,71 @@
+"""Search the tissue for candidates, and settle which area was really searched."""
+
+from contextlib import ExitStack
+
+import cv2
+import numpy as np
+
+from metaphase.core import layout
+from metaphase.core.job import Job
+from metaphase.core.pipeline import detector_card
+from metaphase.core.records import Record
+from metaphase.imaging.mask import Mask
+from metaphase.imaging.types import Array
+from metaphase.mitosis.candidates import NUCLEI_CELL_PX, find_candidates
+from metaphase.models.loading import load_detector
+from metaphase.slides.opening import open_slide
+from metaphase.slides.scale import COARSEST_COUNTED_MPP
+from metaphase.stages.common import model_pixels, read_mask
+from metaphase.store.cells import write_cells
+from metaphase.store.images import write_png
+
+
+def _why_not_counted(job: Job) -> str:
+    if job.mpp > COARSEST_COUNTED_MPP:
+        return f"not counted: {job.mpp:.3g} µm per pixel is too coarse; {COARSEST_COUNTED_MPP} or finer is needed."
+    if "not_he" in job.earlier["tissue"].flags and job.settings.counting.require_he:
+        return "not counted: the stain does not look like H&E. If it is, set counting.require_he=false."
+    return ""
+
+
+def _on_mask_grid(cells: Array, cell_px: float, mask: Mask) -> Array:
+    height, width = mask.array.shape
+    x, y = mask.width / width / cell_px, mask.height / height / cell_px
+    matrix = np.array([[x, 0, x / 2 - 0.5], [0, y, y / 2 - 0.5]])
+    return cv2.warpAffine(
+        cells, matrix, (width, height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE
+    )
+
+
+def run(job: Job) -> Record:
+    if reason := _why_not_counted(job):
+        return Record(reason=reason)
+    detector, tissue = load_detector(detector_card(job.settings), job.threads), read_mask(job, layout.TISSUE)
+    with open_slide(job.slide) as slide, ExitStack() as resources:
+        pixels, downsample = model_pixels(job, slide, detector.card.mpp, resources)
+        found = find_candidates(pixels, tissue.reduced(downsample), detector, job.settings.detector.threshold)
+        lost = [*slide.unreadable, *slide.unscanned, *(job["unreadable_in_tiles"] if "tiles" in job.earlier else [])]
+    countable = tissue.painted(lost, False)
+    # Where the thumbnail could not be read, there may be tissue that the mask lacks.
+    whole_mm2 = tissue.painted(job["unreadable_in_thumbnail"], True).area_mm2(job.mpp)
+    lost_mm2 = whole_mm2 - countable.area_mm2(job.mpp)
+    record = Record(flags=["unreadable_tiles"] if lost_mm2 else [], values={"unreadable_mm2": round(lost_mm2, 5)})
+    if lost_mm2 > job.settings.counting.max_unreadable * whole_mm2 or not countable.array.any():
+        record.status = "failed"
+        record.reason = (
+            f"unreadable: {lost_mm2 / whole_mm2:.0%} of the tissue of {job.slide.name} cannot be decoded. "
+            "Download it again, or raise counting.max_unreadable."
+        )
+        return record
+    points = (found.points * downsample).round(1)
+    kept = countable.contains(points)
+    write_cells(
+        job.folder / layout.CANDIDATES,
+        {"x": points[kept, 0], "y": points[kept, 1], "score": found.scores[kept].round(4)},
+    )
+    write_png(job.folder / layout.COUNTABLE, countable.array)
+    if found.nuclei is not None:
+        write_png(job.folder / layout.NUCLEI, _on_mask_grid(found.nuclei, NUCLEI_CELL_PX * downsample, tissue))
+    record.values["n_candidates"] = int(kept.sum())
+    record.details |= {"searched_mm2": countable.area_mm2(job.mpp), "unreadable": sorted({tuple(box) for box in lost})}
+    return record

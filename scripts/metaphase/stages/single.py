@@ -1,0 +1,90 @@
+"""One image at a time, through the same code as a cohort."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from metaphase.core import layout
+from metaphase.core.errors import SlideError
+from metaphase.core.job import Job
+from metaphase.core.pipeline import classifier_card, detector_card
+from metaphase.core.settings import Settings
+from metaphase.counting.cells import counted_cells
+from metaphase.imaging.types import Array
+from metaphase.mitosis.candidates import find_candidates
+from metaphase.mitosis.filtering import score_candidates
+from metaphase.models.loading import load_classifier, load_detector
+from metaphase.slides.opening import open_slide
+from metaphase.slides.plain import PLAIN
+from metaphase.slides.plane import Plane
+from metaphase.slides.scale import COARSEST_COUNTED_MPP, scale_of
+from metaphase.slides.slide import Slide
+from metaphase.stages.runner import run_stage
+from metaphase.store.analysis import analysis_pixels
+from metaphase.store.cells import CellTable, points_of, read_cells
+from metaphase.store.images import read_grey
+from metaphase.tissue.segment import segment
+
+
+@contextmanager
+def _through(stages: tuple[str, ...], path: Path, mpp: float | None, settings: Settings, threads: int) -> Iterator[Job]:
+    with tempfile.TemporaryDirectory() as folder:
+        job = Job(path, Path(folder), settings, threads, given_mpp=mpp)
+        for name in stages:
+            record = run_stage(name, job)
+            if record.reason and record.status != "no_tissue":
+                raise SlideError(record.reason)
+            job = replace(job, earlier=job.earlier | {name: record})
+        yield job
+
+
+def tissue_of(path: Path, mpp: float | None, settings: Settings, threads: int) -> Array:
+    """The mask of a plain image at its own size, or of a slide at the size of its thumbnail."""
+    with open_slide(path) as slide:
+        if slide.format == PLAIN:
+            image = slide.pixels(slide.levels[0]).read(0, 0, slide.width, slide.height)
+            return segment(image, scale_of(slide, mpp)[0], settings.tissue, threads).tissue
+    with _through(("thumbnail", "tissue"), path, mpp, settings, threads) as job:
+        return read_grey(job.folder / layout.TISSUE) > 127
+
+
+def score_whole_image(slide: Slide, mpp: float, settings: Settings, threads: int) -> CellTable:
+    """The columns of scores.csv and `detector_score`, for every candidate anywhere in an image."""
+    if mpp > COARSEST_COUNTED_MPP:
+        raise SlideError(
+            f"{mpp:.3g} µm per pixel is too coarse to find mitoses; {COARSEST_COUNTED_MPP} or finer is needed."
+        )
+    detector = load_detector(detector_card(settings), threads)
+    classifier = load_classifier(classifier_card(settings), threads)
+    plane = Plane(slide, detector.card.mpp / mpp)
+    pixels = analysis_pixels(plane, None)
+    found = find_candidates(pixels, None, detector, settings.detector.threshold)
+    points = (found.points * plane.downsample).round(1)
+    if classifier.card.mpp != detector.card.mpp:
+        plane = Plane(slide, classifier.card.mpp / mpp)
+        pixels = analysis_pixels(plane, None)
+    area_mm2 = slide.width * slide.height * mpp**2 / 1e6
+    table = score_candidates(pixels, points / plane.downsample, area_mm2, classifier, settings.classifier).table(points)
+    inside = (points_of(table) < (slide.width, slide.height)).all(1)
+    return {name: column[inside] for name, column in (table | {"detector_score": found.scores}).items()}
+
+
+def decide(scores: CellTable, settings: Settings, threads: int) -> CellTable:
+    card = load_classifier(classifier_card(settings), threads).card
+    threshold = card.threshold if settings.classifier.threshold is None else settings.classifier.threshold
+    return counted_cells(scores, threshold, card.atypical.threshold)
+
+
+def mitoses_of(path: Path, mpp: float | None, settings: Settings, threads: int) -> CellTable | None:
+    """The mitoses anywhere in a plain image, or in the tissue of a slide. None for a slide without tissue."""
+    with open_slide(path) as slide:
+        if slide.format == PLAIN:
+            return decide(score_whole_image(slide, scale_of(slide, mpp)[0], settings, threads), settings, threads)
+    with _through(("thumbnail", "tissue", "candidates", "classify"), path, mpp, settings, threads) as job:
+        return (
+            None
+            if job.earlier["classify"].reason
+            else decide(read_cells(job.folder / layout.SCORES), settings, threads)
+        )

@@ -1,0 +1,45 @@
+"""Open the slide, settle its scale, and write its thumbnail."""
+
+import math
+
+from metaphase.core import layout
+from metaphase.core.errors import SlideError
+from metaphase.core.files import checksum
+from metaphase.core.job import Job
+from metaphase.core.records import Record
+from metaphase.slides.opening import open_slide
+from metaphase.slides.plane import Plane
+from metaphase.slides.scale import COARSEST_COUNTED_MPP, magnification, scale_of
+from metaphase.slides.slide import Slide
+from metaphase.store.images import write_jpeg
+
+MIN_SIDE_PX = 1024
+MAX_PIXELS = 24e6
+
+
+def _describe_scale(slide: Slide, given_mpp: float | None, record: Record) -> None:
+    mpp, source = scale_of(slide, given_mpp)
+    record.values |= {"mpp": round(mpp, 5), "mpp_source": source, "magnification": magnification(mpp)}
+    record.details["exact_mpp"] = mpp
+    if mpp > COARSEST_COUNTED_MPP:
+        record.flags.append("too_coarse")
+    if slide.objective_power and abs(math.log2(slide.objective_power * mpp / 10)) > 0.6:
+        record.flags.append("power_mismatch")
+
+
+def run(job: Job) -> Record:
+    if job.md5 and checksum(job.slide, "md5") != job.md5:
+        reason = f"damaged: the md5 of {job.slide.name} is not the manifest's. Download it again."
+        return Record("failed", reason, flags=["damaged"])
+    with open_slide(job.slide) as slide:
+        record = Record(values={"format": slide.format, "width_px": slide.width, "height_px": slide.height})
+        downsample = max(1, max(slide.width, slide.height) / MIN_SIDE_PX)
+        try:
+            _describe_scale(slide, job.given_mpp, record)
+            downsample = min(downsample, job.settings.thumbnail.mpp / record.details["exact_mpp"])
+        except SlideError as error:  # The thumbnail is still written: it helps in finding the scale.
+            record.status, record.reason = "failed", str(error)
+        plane = Plane(slide, max(1, downsample, math.sqrt(slide.width * slide.height / MAX_PIXELS)))
+        write_jpeg(job.folder / layout.THUMBNAIL, plane.read(0, 0, plane.width, plane.height))
+        record.details |= {"origin": slide.origin, "unreadable_in_thumbnail": sorted(slide.unreadable)}
+    return record

@@ -1,0 +1,1 @@
+"""The stored formats: HDF5 tiles, masks and tables."""

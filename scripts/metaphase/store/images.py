@@ -1,0 +1,27 @@
+"""Thumbnails, masks and maps as image files."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from metaphase.core.files import write_bytes
+from metaphase.imaging.types import RGB, Array
+
+
+def write_jpeg(path: Path, image: RGB) -> None:
+    options = [cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    write_bytes(path, cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes())
+
+
+def write_png(path: Path, grey: Array) -> None:
+    """A boolean mask is written as 0 and 255."""
+    write_bytes(path, cv2.imencode(".png", grey.astype(np.uint8) * 255 if grey.dtype == bool else grey)[1].tobytes())
+
+
+def read_rgb(path: Path) -> RGB:
+    return cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)
+
+
+def read_grey(path: Path) -> Array:
+    return cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE)

@@ -1,0 +1,1 @@
+"""Tissue masks and stain checks, on arrays."""

@@ -1,0 +1,20 @@
+"""Dropping specks from a mask, and filling its small holes."""
+
+import cv2
+import numpy as np
+
+from metaphase.imaging.types import Array
+
+
+def _without_small(mask: Array, min_px: float, connectivity: int) -> Array:
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=connectivity)
+    large = stats[:, cv2.CC_STAT_AREA] >= min_px
+    large[0] = False
+    return large[labels]
+
+
+def clean(mask: Array, mpp: float, min_fragment_mm2: float, max_hole_mm2: float) -> Array:
+    pixel_mm2 = mpp**2 / 1e6
+    # The limits shrink for an image so small that all its glass would pass for a hole.
+    filled = ~_without_small(~mask, min(max_hole_mm2 / pixel_mm2, mask.size / 10), 4)
+    return _without_small(filled, min_fragment_mm2 / pixel_mm2, 8)

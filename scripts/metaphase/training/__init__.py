@@ -1,0 +1,1 @@
+"""Training of the models. The only package that imports torch."""
