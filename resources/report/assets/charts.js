@@ -1,0 +1,81 @@
+// The cohort's charts, as SVG.
+"use strict";
+
+/** Round, whole ticks from 0 to past `most`; fractions too if `smallest` allows. */
+function ticksTo(most, wanted, smallest = 1) {
+  const rough = Math.max(most / wanted, smallest);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
+  return Array.from({ length: Math.floor(most / step) + 2 }, (_, index) => Number((index * step).toPrecision(6)));
+}
+
+const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
+
+function quantile(sorted, share) {
+  const place = (sorted.length - 1) * share;
+  const below = sorted[Math.floor(place)];
+  return below + (sorted[Math.ceil(place)] - below) * (place % 1);
+}
+
+/** An empty chart with a value axis from 0, and the function that places a value on it. */
+function frame(width, height, bottom, most, smallest) {
+  const ticks = ticksTo(most, 4, smallest);
+  const y = (value) => height - bottom - (value / ticks.at(-1)) * (height - bottom - 8);
+  const lines = ticks.flatMap((tick) => [
+    svg("line", { class: "rule", x1: 34, x2: width, y1: y(tick), y2: y(tick) }),
+    svg("text", { x: 28, y: y(tick) + 4, "text-anchor": "end" }, tick),
+  ]);
+  return [svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" }, ...lines), y];
+}
+
+const noValues = () => html("p", { class: "note" }, "No slide here has this value.");
+
+function histogram(values, smallestBin) {
+  if (!values.length) return noValues();
+  const edges = ticksTo(largest(values), 24, smallestBin);
+  const counts = edges.slice(1).map(() => 0);
+  for (const value of values) counts[Math.min(edges.findLastIndex((edge) => edge <= value), counts.length - 1)] += 1;
+  const [chart, y] = frame(380, 170, 22, largest(counts));
+  const x = (value) => 38 + (value / edges.at(-1)) * 330;
+  counts.forEach((count, bin) => {
+    const box = { x: x(edges[bin]), width: x(edges[1]) - x(0) - 1.5, y: y(count), height: y(0) - y(count), rx: 1.5 };
+    chart.append(svg("rect", { class: "bin", ...box }, svg("title", {}, `${edges[bin]} to under ${edges[bin + 1]}: ${count}`)));
+  });
+  for (const tick of ticksTo(edges.at(-1), 6, edges[1]).filter((tick) => tick <= edges.at(-1))) {
+    chart.append(svg("text", { x: x(tick), y: y(0) + 16, "text-anchor": "middle" }, tick));
+  }
+  return chart;
+}
+
+/** `groups` maps a name to its slides, each `{ name, href, value }`. They are drawn in the order of their medians. */
+function strips(groups, minWidth) {
+  if (!groups.size) return noValues();
+  const columns = [...groups].map(([name, slides]) => {
+    const sorted = slides.map((slide) => slide.value).sort((a, b) => a - b);
+    return { name, slides, most: sorted.at(-1), quartiles: [0.25, 0.5, 0.75].map((share) => quantile(sorted, share)) };
+  });
+  columns.sort((a, b) => a.quartiles[1] - b.quartiles[1]);
+  const step = Math.max(26, (minWidth - 40) / columns.length);
+  const width = 40 + step * columns.length;
+  const [chart, y] = frame(width, 240, 38, largest(columns.map((column) => column.most)), 0.01);
+  chart.style.width = `${width}px`;
+  const half = Math.min(step * 0.36, 40);
+  const letters = Math.floor(step / 7.5);
+  columns.forEach(({ name, slides, quartiles: [low, median, high] }, index) => {
+    const x = 40 + step * (index + 0.5);
+    const dots = slides.map((slide, place) => {
+      const spread = (((place * 0.618 + 0.5) % 1) - 0.5) * 1.6 * half;
+      const title = svg("title", {}, `${slide.name}: ${slide.value}`);
+      return svg("a", { href: slide.href, tabindex: -1 }, svg("circle", { class: "dot", cx: x + spread, cy: y(slide.value), r: 2.6 }, title));
+    });
+    const label = name.length > letters ? `${name.slice(0, letters - 1)}…` : name;
+    chart.append(
+      svg("rect", { class: "box", x: x - half, width: 2 * half, y: y(high), height: y(low) - y(high), rx: 3 }),
+      ...dots,
+      svg("line", { class: "median", x1: x - half, x2: x + half, y1: y(median), y2: y(median) }),
+      svg("text", { class: "group", x, y: y(0) + 17, "text-anchor": "middle" }, label, svg("title", {}, name)),
+      svg("text", { x, y: y(0) + 32, "text-anchor": "middle" }, slides.length, svg("title", {}, "slides")),
+    );
+  });
+  return chart;
+}

@@ -1,0 +1,61 @@
+"""How the values and flags of slides.csv read on a page."""
+
+from typing import Any
+
+FLAGS = {
+    "blur": "Part of the tissue is out of focus.",
+    "damaged": "The file does not match the manifest.",
+    "density_outlier": "The density is far outside that of the cohort. Look at the cells.",
+    "duplicate": "Another slide of the cohort has the same content.",
+    "fluorescence": "The image has a dark field, as in fluorescence.",
+    "frozen_section": "A frozen section, on which the accuracy of the count is not known.",
+    "gdc_annotation": "The GDC has a note about this slide or its patient.",
+    "heavy_pen": "Pen, ink or folds cover much of the tissue.",
+    "little_tissue": "There is little tissue, so the density is uncertain.",
+    "many_lookalikes": "More cells were doubtful than the ensemble may take, so the small model decided the rest.",
+    "no_hotspot": "No hotspot window is at least half filled with counted tissue.",
+    "no_region": "The folder of regions has none for this slide, so all its tissue was counted.",
+    "normal_tissue": "The barcode marks this sample as normal tissue.",
+    "not_he": "The stain does not look like H&E.",
+    "not_in_manifest": "The manifest does not list this file.",
+    "odd_stain": "The stain is unusual, which may bias the count.",
+    "power_mismatch": "The stated objective power does not fit the microns per pixel, which were used.",
+    "review_outdated": "A review was made on a file that has since been replaced, and is left out.",
+    "slide_removed": "The file is gone. These results are from an earlier run.",
+    "small_sample": "The counted area is smaller than a hotspot window, so it was counted whole.",
+    "too_coarse": "The scan is too coarse for counting.",
+    "unreadable_tiles": "Parts of the file cannot be decoded, and were not counted.",
+}
+STATUSES = {"ok": "ok", "no_tissue": "no tissue", "excluded": "excluded", "failed": "failed", "missing": "missing"}
+LABELS = {
+    "slide_id": "Slide",
+    "patient": "Patient",
+    "status": "Status",
+    "counted_mm2": "Counted mm²",
+    "n_mitoses": "Mitoses",
+    "mitoses_per_mm2": "Per mm²",
+    "hotspot_count": "Hotspot",
+    "n_mitoses_reviewed": "After review",
+    "nottingham_score_uncalibrated": "Nottingham score (not clinically calibrated)",
+    "flags": "Flags",
+    "site": "Source site",
+}
+"""The main columns. Every other goes by its name in slides.csv."""
+WHOLE_NUMBERS = "hotspot_x", "hotspot_y"
+
+
+def as_text(name: str, value: Any) -> str:
+    """What was not measured is empty. Fractions keep two decimals, and small ones two digits."""
+    if value is None:
+        return ""
+    if name in WHOLE_NUMBERS:
+        return f"{value:.0f}"
+    if isinstance(value, float):
+        return (
+            f"{value:.4g}"
+            if name in ("mpp", "magnification")
+            else f"{value:.2g}"
+            if 0 < abs(value) < 0.1
+            else f"{value:.2f}"
+        )
+    return str(value)
