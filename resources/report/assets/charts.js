@@ -17,10 +17,16 @@ function quantile(sorted, share) {
   return below + (sorted[Math.ceil(place)] - below) * (place % 1);
 }
 
+/** Ticks that lie evenly on a square-root axis. */
+function rootTicksTo(most) {
+  const top = ticksTo(most, 8, 0.1).at(-1);
+  const round = [0.01, 0.1, 1, 10, 100, 1000].flatMap((power) => [power, 2 * power, 5 * power]);
+  return [0, ...round.filter((tick) => tick > top / 50 && tick < top * 0.8), top];
+}
+
 /** An empty chart with a value axis from 0, and the function that places a value on it. */
-function frame(width, height, bottom, most, smallest) {
-  const ticks = ticksTo(most, 4, smallest);
-  const y = (value) => height - bottom - (value / ticks.at(-1)) * (height - bottom - 8);
+function frame(width, height, bottom, ticks, power = 1) {
+  const y = (value) => height - bottom - (value / ticks.at(-1)) ** power * (height - bottom - 8);
   const lines = ticks.flatMap((tick) => [
     svg("line", { class: "rule", x1: 34, x2: width, y1: y(tick), y2: y(tick) }),
     svg("text", { x: 28, y: y(tick) + 4, "text-anchor": "end" }, tick),
@@ -35,7 +41,7 @@ function histogram(values, smallestBin) {
   const edges = ticksTo(largest(values), 24, smallestBin);
   const counts = edges.slice(1).map(() => 0);
   for (const value of values) counts[Math.min(edges.findLastIndex((edge) => edge <= value), counts.length - 1)] += 1;
-  const [chart, y] = frame(380, 170, 22, largest(counts));
+  const [chart, y] = frame(380, 170, 22, ticksTo(largest(counts), 4));
   const x = (value) => 38 + (value / edges.at(-1)) * 330;
   counts.forEach((count, bin) => {
     const box = { x: x(edges[bin]), width: x(edges[1]) - x(0) - 1.5, y: y(count), height: y(0) - y(count), rx: 1.5 };
@@ -57,7 +63,7 @@ function strips(groups, minWidth) {
   columns.sort((a, b) => a.quartiles[1] - b.quartiles[1]);
   const step = Math.max(26, (minWidth - 40) / columns.length);
   const width = 40 + step * columns.length;
-  const [chart, y] = frame(width, 240, 38, largest(columns.map((column) => column.most)), 0.01);
+  const [chart, y] = frame(width, 280, 38, rootTicksTo(largest(columns.map((column) => column.most))), 0.5);
   chart.style.width = `${width}px`;
   const half = Math.min(step * 0.36, 40);
   const letters = Math.floor(step / 7.5);

@@ -14,7 +14,7 @@ for (const column of data.columns) {
   column.numeric = !isName && data.rows.every((row) => Number.isFinite(Number(cell(row, column.name))));
 }
 
-const pager = new Pager(find("#pages"), 50, drawRows);
+const pager = new Pager(find("#pages"), 25, drawRows);
 // The order is kept in the history, so that it is still there on coming back from a slide.
 let order = history.state ?? { name: "slide_id", sign: 1 };
 let shown = [];

@@ -30,6 +30,7 @@ class Decisions {
     for (const [key, entry] of this.own) {
       if (entry.saved && this.fromRun.has(key) && this.fromRun.get(key) !== entry.over) this.own.delete(key);
     }
+    if (stored && this.own.size < stored.own.length) this.store();
   }
 
   store() {
@@ -75,7 +76,7 @@ class Decisions {
     return step.key;
   }
 
-  /** Downloads every decision that no run has taken up yet, so a lost file costs nothing. Returns the file's name. */
+  /** Downloads every decision that no run has taken up yet, even if it was saved before. Returns the file's name. */
   save() {
     const lines = [...this.own].map(([key, { decision, at }]) =>
       [REVIEW_FORMAT, this.slide, this.identity, key, decision, new Date(at).toISOString()].join(","));

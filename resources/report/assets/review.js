@@ -6,7 +6,7 @@ const { slide, identity, mpp } = find("#review").dataset;
 const decisions = new Decisions(slide, identity, pictures.cells);
 const maps = new Maps(pictures, Number(mpp), (cell) => {
   reveal(cell.key);
-  find("#cells [aria-selected=true]").scrollIntoView({ block: "center" });
+  selected().scrollIntoView({ block: "center" });
 });
 const pager = new Pager(find("#pages"), 96, select);
 const grid = find("#cells");
@@ -116,23 +116,26 @@ const KEYS = new Map(Object.entries({
   arrowdown: () => select(index + across()),
 }));
 
-function isInView(node) {
-  const { top, bottom } = node.getBoundingClientRect();
-  return bottom > 0 && top < innerHeight;
+const selected = () => find("#cells [aria-selected=true]");
+
+/** Whether the middle of the selected cell is on the screen, in the gallery or close up. */
+function isSelectedInView() {
+  const boxes = [selected(), find("#closeup")].filter(Boolean).map((node) => node.getBoundingClientRect());
+  return boxes.some(({ top, height }) => top + 0.4 * height > 0 && top + 0.6 * height < innerHeight);
 }
 
 addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
   const isArrow = key.startsWith("arrow");
   if (!KEYS.has(key) || event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z" && key !== "s")) return;
-  if (isArrow && (event.target.matches("select, input") || !isInView(grid))) return;
+  if (isArrow && (event.target.matches("select, input") || !isSelectedInView())) return;
   event.preventDefault();
   // No cell is decided unseen: not by a key that is held down, nor while the gallery is off the screen.
   const decides = ["a", "r", "u"].includes(key);
-  if ((isArrow || !event.repeat) && (!decides || isInView(find("#closeup")))) KEYS.get(key)();
+  if ((isArrow || !event.repeat) && (!decides || isSelectedInView())) KEYS.get(key)();
   grid.focus({ preventScroll: true });
-  if (!isInView(find("#closeup"))) find("#review").scrollIntoView();
-  find("#cells [aria-selected=true]")?.scrollIntoView({ block: "nearest" });
+  if (!isSelectedInView()) find("#review").scrollIntoView();
+  selected()?.scrollIntoView({ block: "nearest" });
 });
 for (const button of document.querySelectorAll("[data-key]")) button.onclick = KEYS.get(button.dataset.key);
 find("#show").onchange = find("#order").onchange = list;

@@ -41,21 +41,15 @@ LABELS = {
     "site": "Source site",
 }
 """The main columns. Every other goes by its name in slides.csv."""
-WHOLE_NUMBERS = "hotspot_x", "hotspot_y"
+FORMATS = {"hotspot_x": ".0f", "hotspot_y": ".0f", "mpp": ".4g", "magnification": ".3g"}
 
 
 def as_text(name: str, value: Any) -> str:
     """What was not measured is empty. Fractions keep two decimals, and small ones two digits."""
     if value is None:
         return ""
-    if name in WHOLE_NUMBERS:
-        return f"{value:.0f}"
+    if name in FORMATS:
+        return format(value, FORMATS[name])
     if isinstance(value, float):
-        return (
-            f"{value:.4g}"
-            if name in ("mpp", "magnification")
-            else f"{value:.2g}"
-            if 0 < abs(value) < 0.1
-            else f"{value:.2f}"
-        )
+        return format(value, ".2g" if 0.0001 <= value < 0.1 else ".2f")
     return str(value)
