@@ -5,6 +5,7 @@
 All paths in the rules are relative to outdir:
 
     slides.csv, patients.csv, provenance.json    the cohort
+    report/index.html                            the report
     slides/<slide>/                              each slide's files, and its records/
     logs/<slide>/                                a log and a benchmark for each job
 """
@@ -28,6 +29,7 @@ include: "rules/synthetic.smk"
 include: "rules/candidates.smk"
 include: "rules/classify.smk"
 include: "rules/metrics.smk"
+include: "rules/report.smk"
 
 
 onstart:
@@ -35,8 +37,8 @@ onstart:
 
 
 onsuccess:
-    RUN.finish()
+    RUN.finish(failed=False)
 
 
 onerror:
-    RUN.finish()
+    RUN.finish(failed=True)

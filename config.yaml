@@ -4,7 +4,9 @@
 slides: null              # folder of slides, searched at any depth, or one slide
 outdir: results           # folder for everything that is written
 manifest: null            # GDC manifest: each of its slides gets a row, present or not
-samples: null             # sample sheet: a slide column, with mpp, patient, exclude or columns of your own
+samples: null             # sample sheet: a slide column, with mpp, patient, exclude, regions or columns of your own
+regions: null             # folder of tumour regions (QuPath GeoJSON or mask images), each named after its slide
+clinical: null            # table with one row for each patient, such as TCGA-CDR, to join to patients.csv
 check_md5: false          # compare each slide with the manifest's md5; reads every byte
 
 thumbnail:
@@ -46,6 +48,12 @@ counting:
   require_he: true        # count only slides that look like H&E
   max_unreadable: 0.05    # share of the tissue that may be undecodable before the slide fails
   hotspot_mm2: 2          # area of the round hotspot window
+  exclude_blurred: true   # leave what is out of focus out of the count and the area
+  exclude_spoiled: true   # likewise what lies under pen, ink or a fold
+  nottingham: false       # add a Nottingham mitotic score for slides with a region; not clinically calibrated
+
+patients:
+  primary_tumour_only: true  # pool a TCGA patient's primary tumour slides, diagnostic ones if any; false pools all
 
 jobs:
   threads: 1              # for each job; slides run side by side, so raise it only for a few large ones

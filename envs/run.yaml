@@ -12,10 +12,12 @@ dependencies:
       - numpy >=2.4,<3
       - onnxruntime >=1.32,<2
       - opencv-python-headless >=5.1,<6
+      - openpyxl >=3.1.5,<4
       - openslide-bin >=4.0.1.2,<5
       - openslide-python >=1.4.7,<2
       - pillow >=13.1,<14
       - pydantic >=2.14,<3
       - pyyaml >=6.0.5,<7
+      - shapely >=2.2,<3
       - simplejpeg >=1.9,<2
       - tifffile >=2026.3.3,<2028

@@ -6,6 +6,7 @@ rule find_candidates:
         slide_file(layout.CANDIDATES),
         slide_file(layout.COUNTABLE),
         slide_file(layout.NUCLEI),
+        slide_file(layout.BLURRED),
         record_file("candidates"),
     params:
         stage="candidates",

@@ -4,6 +4,8 @@ rule slide_metrics:
         RUN.inputs("metrics", ancient, layout.SCORES, layout.COUNTABLE),
     output:
         slide_file(layout.MITOSES),
+        slide_file(layout.COUNTED),
+        slide_file(layout.QUPATH),
         record_file("metrics"),
     params:
         stage="metrics",

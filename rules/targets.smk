@@ -10,3 +10,4 @@ for target, stages in TARGETS.items():
         input:
             lambda wildcards, stages=stages: RUN.wanted(with_ancestors(stages)),
             layout.SLIDES_TABLE,
+            layout.REPORT if "pictures" in stages else [],

@@ -4,6 +4,8 @@ rule tile_slide:
         RUN.inputs("tiles", ancient, layout.TISSUE),
     output:
         (slide_file(layout.TILES) if SETTINGS.tiles.keep else temp(slide_file(layout.TILES))),
+        slide_file(layout.CLAM),
+        slide_file(layout.TRIDENT),
         record_file("tiles"),
     params:
         stage="tiles",

@@ -4,6 +4,7 @@ rule tissue_mask:
         RUN.inputs("tissue", ancient, layout.THUMBNAIL),
     output:
         slide_file(layout.TISSUE),
+        slide_file(layout.SPOILED),
         record_file("tissue"),
     params:
         stage="tissue",

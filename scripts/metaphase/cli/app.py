@@ -32,10 +32,7 @@ Mpp = Annotated[
     float | None, typer.Option(min=0.05, max=1000, metavar="X", help="Microns per pixel. Needed for a plain image.")
 ]
 Images = Annotated[list[str], typer.Argument(metavar="IMAGE...", help="Slides, or plain PNG, JPEG or TIFF images.")]
-Labels = Annotated[
-    Path,
-    typer.Argument(help="MIDOG++ JSON, QuPath GeoJSON (a file or a folder), a CSV of points, or the reference data."),
-]
+_LABELS = "MIDOG++ JSON, QuPath GeoJSON (a file or a folder), a CSV of points, or the reference data."
 ImageFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where the images are.  [default: beside the labels]")
 ]
@@ -69,7 +66,9 @@ def run(
     ] = None,
     target: Annotated[
         str,
-        typer.Option(metavar="NAME", help="thumbnails, masks, tiles, synthetic, candidates, mitoses, metrics or all."),
+        typer.Option(
+            metavar="NAME", help="thumbnails, masks, tiles, synthetic, candidates, mitoses, metrics, report or all."
+        ),
     ] = "all",
     config: Config = None,
     assignments: Assignments = None,
@@ -80,6 +79,12 @@ def run(
     samples: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Sample sheet: slide, mpp, patient, exclude and more.")
     ] = None,
+    regions: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Tumour regions, each named after its slide.")
+    ] = None,
+    clinical: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Clinical table to join to patients.csv.")
+    ] = None,
     slurm: Annotated[bool, typer.Option("--slurm", help="Submit one SLURM job for each slide.")] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", "-n", help="Say what would be run, and what it should cost.")
@@ -88,7 +93,16 @@ def run(
     """Take a folder of slides to mitotic counts. Run it again to go on, or to add slides."""
     from metaphase.cli.run import run_cohort
 
-    settings = _settings(config, assignments, slides=slides, outdir=out, manifest=manifest, samples=samples)
+    settings = _settings(
+        config,
+        assignments,
+        slides=slides,
+        outdir=out,
+        manifest=manifest,
+        samples=samples,
+        regions=regions,
+        clinical=clinical,
+    )
     raise typer.Exit(run_cohort(settings, target, cores or available_cores(), slurm, dry_run, context.obj or []))
 
 
@@ -136,7 +150,7 @@ def detect(
 
 @app.command()
 def evaluate(
-    labels: Labels,
+    labels: Annotated[Path, typer.Argument(help=_LABELS)],
     out: OutFolder,
     images: ImageFolder = None,
     mpp: Mpp = None,
@@ -157,7 +171,7 @@ def evaluate(
 
 @app.command()
 def train(
-    labels: Labels,
+    labels: Annotated[list[Path], typer.Argument(help=f"{_LABELS} Also the output folder of a reviewed run.")],
     out: OutFolder,
     images: ImageFolder = None,
     mpp: Mpp = None,
@@ -178,6 +192,23 @@ def train(
 
     effort = effort or (0.2 if start is Start.shipped else 1.0)
     train_models(labels, images, mpp, out, start.value, effort, prevalence, seed, device, cores or available_cores())
+
+
+@app.command()
+def fields(
+    results: Annotated[Path, typer.Argument(help="The output folder of a run.")],
+    out: OutFolder,
+    count: Annotated[int, typer.Option(min=1, max=9999, metavar="N", help="Fields in all.")] = 60,
+    side_mm: Annotated[float, typer.Option(min=0.05, max=2, metavar="X", help="Width of each.")] = 0.5,
+    seed: Annotated[int, typer.Option(min=0, metavar="N")] = 0,
+) -> None:
+    """Export random fields for a pathologist to mark, to measure the error on your own slides."""
+    from metaphase.evaluation.validation import export_fields
+
+    print(
+        f"{export_fields(results, out, count, side_mm, seed)} fields are in {out}. "
+        "Its README.txt says how to mark them."
+    )
 
 
 @app.command()

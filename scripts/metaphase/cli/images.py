@@ -1,5 +1,6 @@
 """The tissue and detect commands."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ def _refuse_overwriting(images: list[str], outputs: list[Path]) -> None:
     for output in outputs:
         if output.resolve() in inputs or output.is_dir():
             raise UsageError(
-                f"{output} is {'a folder' if output.is_dir() else 'an input'}, and cannot take the result. Give another -o."
+                f"{output} is {'a folder' if output.is_dir() else 'an input'}, and cannot take the result. "
+                "Give another -o."
             )
 
 
@@ -71,10 +73,9 @@ def write_mitoses(images: list[str], out: Path, mpp: float | None, settings: Set
         if (cells := mitoses_of(Path(image), mpp, settings, threads)) is None:
             console.errors.print(f"No tissue was found in {image}.")
             return
-        for values in zip(*(column.tolist() for column in cells.values()), strict=True):
-            rows.append(
-                {"file": image} | {name: value for name, value in zip(cells, values, strict=True) if value == value}
-            )
+        for x, y, score, atypical in zip(*(column.tolist() for column in cells.values()), strict=True):
+            called = None if math.isnan(atypical) else int(atypical)
+            rows.append({"file": image, "x": x, "y": y, "score": score, "atypical": called})
 
     status = _for_each(list(dict.fromkeys(images)), detect)
     write_if_changed(out, format_csv(("file", "x", "y", "score", "atypical"), rows))

@@ -11,6 +11,7 @@ from rich.text import Text
 from metaphase.cli import console
 from metaphase.cohort.naming import new_id
 from metaphase.cohort.workflow import check_own_models
+from metaphase.core import layout
 from metaphase.core.errors import UsageError
 from metaphase.core.files import write_if_changed
 from metaphase.core.settings import Settings
@@ -19,14 +20,18 @@ from metaphase.evaluation import scores
 from metaphase.evaluation.labels import read_labels, with_splits
 from metaphase.evaluation.outcomes import framed, outcome_of
 from metaphase.evaluation.pictures import write_plot, write_sheet
+from metaphase.evaluation.validation import read_index
 
 
 def _show(rows: list[dict[str, Any]]) -> None:
-    table = Table("domain", "stage", "labelled", "per mm²", "precision", "recall", "F1 (95%)", box=None, pad_edge=False)
+    table = Table(
+        "domain", "stage", "labelled", "per mm²", "precision", "recall", "bias", "F1 (95%)", box=None, pad_edge=False
+    )
     for row in rows:
         interval = f" ({row['f1_low']:.2f}-{row['f1_high']:.2f})" if "f1_low" in row else ""
         cells = [
-            str(row.get(name, "")) for name in ("domain", "stage", "n_labelled", "detected_per_mm2", *scores.FIGURES)
+            str(row.get(name, ""))
+            for name in ("domain", "stage", "n_labelled", "detected_per_mm2", "precision", "recall", "count_bias", "f1")
         ]
         table.add_row(*map(Text, [*cells[:-1], cells[-1] + interval]))
     console.out.print(table)
@@ -42,6 +47,15 @@ def evaluate_models(
         raise UsageError(f"{labels} has the splits {splits}. Choose one of them with --split.")
     if (out / "scores.csv").resolve() == labels.resolve():
         raise UsageError(f"{labels} would be overwritten. Give another -o.")
+    if (labels / layout.PLAN).exists():
+        raise UsageError(
+            f"{labels} is a run. Its reviews cannot show what was missed: "
+            "export fields to mark with 'metaphase fields'."
+        )
+    if labels.is_dir() and (unmarked := read_index(images or labels).keys() - {field.path.name for field in fields}):
+        console.errors.print(
+            f"Left out: {console.plural(len(unmarked), 'field')} without a GeoJSON file, such as {min(unmarked)}."
+        )
     with console.progress_bar() as bar:
         chosen = bar.track([field for field in fields if split in (None, field.split)], description="Images")
         outcomes = [outcome_of(*framed(field), settings, threads) for field in chosen]
@@ -60,7 +74,7 @@ def evaluate_models(
 
 
 def train_models(
-    labels: Path,
+    labels: list[Path],
     images: Path | None,
     mpp: float | None,
     out: Path,
@@ -73,7 +87,7 @@ def train_models(
 ) -> None:
     if not all(map(importlib.util.find_spec, ("torch", "onnx"))):
         raise UsageError("Training needs the train extra. In the checkout, run: pip install '.[train]'")
-    fields = with_splits(read_labels(labels, images, mpp))
+    fields = with_splits([field for source in labels for field in read_labels(source, images, mpp)])
     from metaphase.training.cards import write_cards
     from metaphase.training.recipe import train_networks
 
@@ -84,5 +98,6 @@ def train_models(
     console.out.print("Setting the thresholds on the val split.")
     write_cards(fields, out, start=start, prevalence=prevalence, threads=threads)
     console.out.print(
-        f"Use the models with: --set detector.model={out / 'detector.yaml'} --set classifier.model={out / 'classifier.yaml'}"
+        f"Use the models with: --set detector.model={out / 'detector.yaml'} --set "
+        f"classifier.model={out / 'classifier.yaml'}"
     )

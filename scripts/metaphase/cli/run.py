@@ -11,8 +11,7 @@ from metaphase.cli import console, slurm, summary
 from metaphase.cohort.listing import make_plan
 from metaphase.cohort.lock import locked
 from metaphase.cohort.plan import Plan
-from metaphase.cohort.tables import write_tables
-from metaphase.cohort.workflow import PLANNED, check_own_models
+from metaphase.cohort.workflow import PLANNED, check_own_models, finish_run
 from metaphase.core import layout
 from metaphase.core.errors import UsageError
 from metaphase.core.pipeline import TARGETS
@@ -87,7 +86,8 @@ def run_cohort(settings: Settings, target: str, cores: int, on_slurm: bool, dry:
     """Returns the exit status."""
     if target not in TARGETS:
         raise UsageError(
-            f"unknown target '{target}'. Did you mean '{nearest(target, TARGETS)}'? The targets are {', '.join(TARGETS)}."
+            f"unknown target '{target}'. Did you mean '{nearest(target, TARGETS)}'? The targets are "
+            f"{', '.join(TARGETS)}."
         )
     if clash := {"--config", "-C", "--configfile", "--configfiles", "--directory", "-d"} & {
         word.partition("=")[0] for word in extra
@@ -104,9 +104,10 @@ def run_cohort(settings: Settings, target: str, cores: int, on_slurm: bool, dry:
         slurm.cancel_leftovers(plan.out, will_submit=on_slurm)
         plan.save()
         summary.show_start(plan)
+        finished = False
         try:
             finished = _snakemake(plan, target, options, extra)
         finally:
-            rows = write_tables(plan)
+            rows = finish_run(plan, failed=not finished)
     summary.show_rows(plan, rows)
     return 1 if not finished else 3 if any(row["status"] in ("failed", "missing") for row in rows) else 0

@@ -41,6 +41,8 @@ def show_rows(plan: Plan, rows: list[Row]) -> None:
     if (plan.out / layout.DOWNLOAD_AGAIN).exists():
         out.print(f"To fetch what is missing or damaged: gdc-client download -m {plan.out / layout.DOWNLOAD_AGAIN}")
     out.print(f"Results: {plan.out / layout.SLIDES_TABLE}")
+    if "pictures" in plan.stages and (plan.out / layout.REPORT).exists():
+        out.print(f"Report:  {plan.out / layout.REPORT}")
 
 
 def show_estimate(plan: Plan) -> None:
@@ -62,7 +64,8 @@ def show_estimate(plan: Plan) -> None:
     )
     gigabytes = to_do * costs.OTHER_GB_PER_SLIDE + tiles_gb * plan.settings.tiles.keep
     out.print(
-        f"Expect about {hours:,.2f} CPU hours and {gigabytes:,.2f} GB, going by the sizes of the files. JPEG 2000 slides take longer."
+        f"Expect about {hours:,.2f} CPU hours and {gigabytes:,.2f} GB, going by the sizes of the files. "
+        "JPEG 2000 slides take longer."
     )
     if absent := [e.manifest["size"] or 0 for e in plan.entries.values() if e.manifest and e.status == "missing"]:
         hours = sum(costs.cpu_seconds(stage, size) for size in absent for stage in plan.stages) / 3600

@@ -11,6 +11,7 @@ CPU_SECONDS_PER_GB = {
     "candidates": 30,
     "classify": 15,
     "metrics": 1,
+    "pictures": 5,
 }
 TILE_GB_PER_GB = {"jpeg": 0.6, "lossless": 5, "coords": 0}
 OTHER_GB_PER_SLIDE = 0.003

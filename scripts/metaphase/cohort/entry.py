@@ -28,6 +28,10 @@ class Entry:
     excluded: bool = False
     annotations: str = ""
     columns: dict[str, str] = field(default_factory=dict)
+    regions: str = ""
+    """As the sample sheet gives it."""
+    attachments: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The `files` and `identity` of the user's mask, regions and review."""
     manifest: dict[str, Any] | None = None
 
     @property

@@ -4,10 +4,13 @@ from collections import Counter, defaultdict
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from metaphase.cohort.attachments import MASK_SUFFIXES, REGION_SUFFIXES, attach, attach_folder
+from metaphase.cohort.clinical import read_clinical
 from metaphase.cohort.entry import Entry
 from metaphase.cohort.gdc import ManifestRow, read_annotations, read_manifest
 from metaphase.cohort.naming import UNREAD_SUFFIXES, new_id
 from metaphase.cohort.plan import Plan, stored_entries
+from metaphase.cohort.reviews import attach_reviews
 from metaphase.cohort.samples import Names, Sample, read_samples
 from metaphase.cohort.scan import Found, Scan, scan_folder
 from metaphase.core import layout
@@ -29,7 +32,16 @@ class _Listing:
         self._taken = {slide_id.lower() for slide_id in self.earlier}
 
     def _records(self, entry: Entry) -> list[Record]:
-        return list(filter(None, (read_record(self.out / layout.record_file(entry.id, name)) for name in STAGES)))
+        return list(
+            filter(
+                None,
+                (
+                    read_record(self.out / layout.record_file(entry.id, name))
+                    for name, stage in STAGES.items()
+                    if stage.reads_slide
+                ),
+            )
+        )
 
     def add(self, entry: Entry) -> Entry:
         entry.id = entry.id or new_id(entry.path.removeprefix(f"{self.scan.root}/"), self._taken)
@@ -89,7 +101,7 @@ class _Listing:
         for entry in self.earlier.values():
             records = self._records(entry)
             if records and all(record.status != "failed" for record in records):
-                self.add(replace(entry, present=False, status="ok", reason="", flags=["slide_removed"]))
+                self.add(replace(entry, present=False, status="ok", reason="", flags=["slide_removed"], attachments={}))
 
     def add_partial(self) -> None:
         known = {entry.path for entry in self.entries.values()}
@@ -123,7 +135,8 @@ class _Listing:
                         entry.flags.append("damaged")
                         entry.hold(
                             "failed",
-                            f"damaged: {entry.name} has {entry.size_bytes:,} bytes, and the manifest says {row.size:,}. Download it again.",
+                            f"damaged: {entry.name} has {entry.size_bytes:,} bytes, "
+                            f"and the manifest says {row.size:,}. Download it again.",
                         )
 
     def add_samples(self, samples: list[Sample]) -> None:
@@ -139,12 +152,19 @@ class _Listing:
             first = applied.setdefault(entry.id, sample)
             if replace(first, where="", slide="") != replace(sample, where="", slide=""):
                 raise UsageError(f"{sample.where}: {sample.slide} has other values at {first.where}. Keep one row.")
-            entry.mpp, entry.patient, entry.excluded, entry.columns = (
-                sample.mpp,
-                sample.patient,
-                sample.exclude,
-                sample.columns,
-            )
+            entry.mpp, entry.patient, entry.excluded = sample.mpp, sample.patient, sample.exclude
+            entry.regions, entry.columns = sample.regions, sample.columns
+
+    def add_attachments(self, settings: Settings) -> list[str]:
+        notices = attach_reviews(self.entries, self.out / layout.REVIEWS)
+        for entry in self.entries.values():
+            if entry.regions:
+                attach(entry, "regions", Path(entry.regions))
+        if settings.regions:
+            notices += attach_folder(self.entries.values(), "regions", settings.regions, REGION_SUFFIXES)
+        if settings.tissue.masks:
+            notices += attach_folder(self.entries.values(), "mask", settings.tissue.masks, MASK_SUFFIXES)
+        return notices
 
     def finish(self) -> dict[str, Entry]:
         copies = Counter(entry.identity for entry in self.entries.values() if entry.size_bytes and not entry.excluded)
@@ -176,14 +196,15 @@ def make_plan(settings: Settings, stages: tuple[str, ...]) -> Plan:
         )
     if settings.check_md5 and not settings.manifest:
         raise UsageError("check_md5 needs the checksums of a manifest. Add --manifest FILE.")
-    if settings.slides.is_relative_to(settings.outdir / "slides"):
-        raise UsageError(
-            f"Results would be written among the slides, in {settings.outdir / 'slides'}. Choose another output folder."
-        )
     params = stage_params(settings)
     manifest = read_manifest(settings.manifest) if settings.manifest else []
     samples = read_samples(settings.samples) if settings.samples else []
-    scan = scan_folder(settings.slides)
+    if settings.clinical:
+        read_clinical(settings.clinical)
+    scan = scan_folder(settings.slides, [settings.regions, settings.tissue.masks])
+    own = f"{settings.outdir}/slides/"
+    if f"{settings.slides}/".startswith(own) or any(str(found.path).startswith(own) for found in scan.slides):
+        raise UsageError(f"Results would be written among the slides, in {own}. Choose another output folder.")
     if max(len(scan.slides), len(manifest), len(samples)) > MAX_SLIDES:
         raise UsageError(
             f"The cohort has more than {MAX_SLIDES:,} slides. Split it into runs with their own output folders."
@@ -199,9 +220,11 @@ def make_plan(settings: Settings, stages: tuple[str, ...]) -> Plan:
     if manifest:
         listing.add_manifest(manifest, settings.check_md5)
     listing.add_samples(samples)
-    if not (entries := listing.finish()):
+    if not listing.entries:
         raise UsageError(
             f"No slides were found in {settings.slides}. It needs files such as .svs, .ndpi, .tif, .mrxs or .dcm."
         )
-    notices = _notices(scan, entries, len(scan.plain_images) - len(images))
+    notices = listing.add_attachments(settings)
+    entries = listing.finish()
+    notices += _notices(scan, entries, len(scan.plain_images) - len(images))
     return Plan(settings.outdir, settings, params, with_ancestors(stages), entries, notices)

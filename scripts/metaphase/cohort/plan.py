@@ -37,11 +37,12 @@ class Plan:
         for name, stage in STAGES.items():
             sources = [keys[earlier] for earlier in stage.after] or [
                 entry.identity,
-                entry.repairs,
-                entry.mpp,
-                entry.md5,
+                str((entry.repairs, entry.mpp, entry.md5)),
             ]
-            keys[name] = digest([self._param_digests.get(name), sources])
+            attached = {
+                kind: entry.attachments[kind]["identity"] for kind in stage.attachments if kind in entry.attachments
+            }
+            keys[name] = digest([self._param_digests.get(name), sources, attached])
         return keys
 
     def as_json(self) -> str:

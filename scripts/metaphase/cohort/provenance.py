@@ -6,7 +6,7 @@ from typing import Any
 
 from metaphase.cohort.plan import Plan
 from metaphase.core.files import checksum
-from metaphase.core.pipeline import classifier_card, detector_card
+from metaphase.core.pipeline import classifier_card, detector_card, tissue_card
 from metaphase.core.schema import read_yaml
 
 FORMAT = 1
@@ -20,7 +20,8 @@ def provenance(plan: Plan) -> dict[str, Any]:
     """Holds no date, so that a run which changes nothing leaves it as it is."""
     settings = plan.settings
     cards = {"detector": detector_card(settings), "classifier": classifier_card(settings)}
-    sheets = {"manifest": settings.manifest, "samples": settings.samples}
+    cards |= {"tissue": tissue_card(settings.tissue)} if settings.tissue.method == "model" else {}
+    sheets = {"manifest": settings.manifest, "samples": settings.samples, "clinical": settings.clinical}
     return {
         "format": FORMAT,
         "settings": settings.model_dump(mode="json", exclude={"outdir"}),
@@ -35,6 +36,7 @@ def provenance(plan: Plan) -> dict[str, Any]:
                 "given_mpp": entry.mpp,
                 "md5": entry.md5,
                 "excluded": entry.excluded,
+                "attachments": entry.attachments,
             }
             for entry in plan.entries.values()
         },

@@ -5,18 +5,28 @@ from typing import Any
 from metaphase.cohort.naming import parse_barcode
 from metaphase.cohort.plan import Plan
 from metaphase.cohort.progress import Progress
+from metaphase.cohort.rates import density
 from metaphase.core import layout
 from metaphase.core.records import Status
 
 Row = dict[str, Any]
 COLUMNS = (
     "slide_id", "path", "patient", "status", "reason", "flags",
-    "mpp", "tissue_mm2", "counted_mm2", "n_tiles", "n_candidates", "n_mitoses", "mitoses_per_mm2",
-    "hotspot_count", "hotspot_mm2", "hotspot_x", "hotspot_y",
-    "nuclei_rich_mm2", "n_mitoses_nuclei_rich", "n_atypical", "atypical_share", "unreadable_mm2", "n_synthetic",
+    "mpp", "tissue_mm2", "counted_mm2", "n_tiles", "n_candidates", "n_mitoses",
+    "mitoses_per_mm2", "mitoses_per_mm2_low", "mitoses_per_mm2_high", "count_basis",
+    "hotspot_count", "hotspot_mm2", "hotspot_x", "hotspot_y", "nottingham_score_uncalibrated",
+    "nuclei_rich_mm2", "n_mitoses_nuclei_rich",
+    "mitoses_per_nuclei_rich_mm2", "mitoses_per_nuclei_rich_mm2_low", "mitoses_per_nuclei_rich_mm2_high",
+    "n_atypical", "atypical_share", "n_reviewed", "n_rejected", "n_mitoses_reviewed", "mitoses_reviewed_per_mm2",
+    "unreadable_mm2", "blurred_mm2", "spoiled_mm2", "n_synthetic", "mask_source",
     "magnification", "mpp_source", "format", "width_px", "height_px",
     "site", "sample_type", "slide_kind", "gdc_annotations",
 )  # fmt: skip
+
+
+def apart_from(columns: tuple[str, ...], cells: dict[str, str], prefix: str) -> Row:
+    """Users' columns, renamed where they would take the place of ours."""
+    return {prefix + name if name.lower() in columns else name: value for name, value in cells.items()}
 
 
 def _outcome(plan: Plan, progress: Progress) -> tuple[Status, str]:
@@ -64,5 +74,10 @@ def slide_row(plan: Plan, progress: Progress) -> Row:
     for record in progress.records.values() if not entry.reason else ():
         row |= record.values
         flags += record.flags
-    own = {f"sheet_{name}" if name.lower() in COLUMNS else name: value for name, value in entry.columns.items()}
-    return row | {"flags": ";".join(dict.fromkeys(flags))} | own
+    row |= density("mitoses_per_mm2", row.get("n_mitoses"), row.get("counted_mm2"))
+    row |= density("mitoses_per_nuclei_rich_mm2", row.get("n_mitoses_nuclei_rich"), row.get("nuclei_rich_mm2"))
+    if "n_mitoses_reviewed" in row:
+        row["mitoses_reviewed_per_mm2"] = round(row["n_mitoses_reviewed"] / row["counted_mm2"], 4)
+    if plan.settings.regions and row.get("count_basis") == "tissue":
+        flags.append("no_region")
+    return row | {"flags": ";".join(dict.fromkeys(flags))} | apart_from(COLUMNS, entry.columns, "sheet_")

@@ -21,6 +21,7 @@ class Sample:
     mpp: float | None
     patient: str
     exclude: bool
+    regions: str
     columns: dict[str, str]
 
 
@@ -29,6 +30,7 @@ def read_samples(path: Path) -> list[Sample]:
         "mpp": ["microns per pixel", "mpp µm", "mpp um"],
         "patient": ["patient id", "case id"],
         "exclude": ["excluded"],
+        "regions": ["region"],
     }
     samples = []
     for row in read_sheet(path, {"slide": ["file name", "slide id", "slide name", "file"]}, optional):
@@ -39,8 +41,13 @@ def read_samples(path: Path) -> list[Sample]:
             raise row.error("mpp", "the microns per pixel, such as 0.25 for a 40x scan")
         # The GDC repeats the case for each sample that a file belongs to.
         patient = ", ".join(dict.fromkeys(row.known.get("patient", "").split(", ")))
+        regions = (
+            str((path.parent / row.known["regions"].replace("\\", "/")).resolve()) if "regions" in row.known else ""
+        )
         samples.append(
-            Sample(row.where, row.known["slide"].replace("\\", "/"), mpp, patient, row.truth("exclude"), row.other)
+            Sample(
+                row.where, row.known["slide"].replace("\\", "/"), mpp, patient, row.truth("exclude"), regions, row.other
+            )
         )
     return samples
 

@@ -3,7 +3,7 @@
 import os
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -81,25 +81,26 @@ def _add_files(scan: Scan, folder: Path, names: list[str]) -> None:
     scan.slides += [Found(files[0], files[1:], annotations) for files in series.values()]
 
 
-def _walk(scan: Scan) -> Iterator[tuple[Path, list[str]]]:
+def _walk(scan: Scan, passed_over: Collection[Path | None]) -> Iterator[tuple[Path, list[str]]]:
     """Follows links, visits each folder once, and stays out of hidden folders and of Metaphase's own results."""
-    seen = set()
+    seen: set[tuple[int, int]] = set()
     for folder, folders, names in os.walk(
         scan.root, onerror=lambda e: scan.closed_folders.append(Path(e.filename)), followlinks=True
     ):
         status = Path(folder).stat()
-        if (status.st_dev, status.st_ino) in seen:
+        is_result = "records" in folders and (Path(folder).parent.parent / layout.STATE).is_dir()
+        if (status.st_dev, status.st_ino) in seen or is_result or (seen and Path(folder) in passed_over):
             folders.clear()
             continue
         seen.add((status.st_dev, status.st_ino))
         skipped = {stem(name) for name in names if name.lower().endswith(".mrxs")} | {"__MACOSX"}
         if layout.STATE in folders:
-            skipped |= {"slides", "logs", "report", "dataset"}
+            skipped |= {"logs", "report", layout.EXPORTS}
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in skipped)
         yield Path(folder), sorted(name for name in names if not name.startswith("."))
 
 
-def scan_folder(root: Path) -> Scan:
+def scan_folder(root: Path, passed_over: Collection[Path | None] = ()) -> Scan:
     if root.is_file():
         scan = Scan(root.parent)
         scan.slides.append(Found(root, _members(root, sorted(path.name for path in root.parent.iterdir()))))
@@ -107,6 +108,6 @@ def scan_folder(root: Path) -> Scan:
     if not root.is_dir():
         raise UsageError(f"{root} does not exist. Give the folder that holds the slides.")
     scan = Scan(root)
-    for folder, names in _walk(scan):
+    for folder, names in _walk(scan, passed_over):
         _add_files(scan, folder, names)
     return scan

@@ -1,13 +1,17 @@
 """Writing the cohort's tables. Run as a module in the output folder, it is the job of the cohort_metrics rule."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from metaphase.cohort import patients, rows
+from metaphase.cohort.clinical import read_clinical
+from metaphase.cohort.exports import write_exports
 from metaphase.cohort.gdc import ManifestRow, format_manifest
 from metaphase.cohort.plan import Plan
 from metaphase.cohort.progress import Progress, cohort_progress
 from metaphase.cohort.provenance import provenance
+from metaphase.cohort.rates import outliers
 from metaphase.core import layout
 from metaphase.core.files import write_if_changed, write_json
 from metaphase.core.pipeline import STAGES
@@ -29,23 +33,35 @@ def _needs_download(row: rows.Row) -> bool:
     return bool(row["status"] == "missing" or (row["status"] == "failed" and "Download " in row["reason"]))
 
 
+def _write_table(path: Path, columns: Sequence[str], table: list[rows.Row]) -> None:
+    write_if_changed(path, format_csv(list(dict.fromkeys([*columns, *(name for row in table for name in row)])), table))
+
+
+def cohort_rows(plan: Plan, slides: Iterable[Progress] | None = None) -> list[rows.Row]:
+    """The rows of slides.csv."""
+    table = [rows.slide_row(plan, progress) for progress in slides or cohort_progress(plan).values()]
+    for row in outliers(table):
+        row["flags"] = f"{row['flags']};density_outlier".lstrip(";")
+    return table
+
+
 def write_tables(plan: Plan) -> list[rows.Row]:
     """Tables that would not change are left alone."""
-    table = []
-    for progress in cohort_progress(plan).values():
+    settings, slides = plan.settings, cohort_progress(plan).values()
+    for progress in slides:
         _remove_files_without_a_result(plan, progress)
-        table.append(rows.slide_row(plan, progress))
-    columns = list(dict.fromkeys([*rows.COLUMNS, *(name for row in table for name in row)]))
-    write_if_changed(plan.out / layout.SLIDES_TABLE, format_csv(columns, table))
-    write_if_changed(
-        plan.out / layout.PATIENTS_TABLE, format_csv(patients.COLUMNS, patients.patient_rows(table, plan.entries))
-    )
+    table = cohort_rows(plan, slides)
+    _write_table(plan.out / layout.SLIDES_TABLE, rows.COLUMNS, table)
+    clinical = read_clinical(settings.clinical) if settings.clinical else {}
+    pooled = patients.patient_rows(table, plan.entries, clinical, settings.patients.primary_tumour_only)
+    _write_table(plan.out / layout.PATIENTS_TABLE, patients.COLUMNS, pooled)
     write_json(plan.out / layout.PROVENANCE, provenance(plan))
     listed = (plan.entries[row["slide_id"]].manifest for row in table if _needs_download(row))
     if again := [ManifestRow(**row) for row in listed if row]:
         write_if_changed(plan.out / layout.DOWNLOAD_AGAIN, format_manifest(again))
     else:
         (plan.out / layout.DOWNLOAD_AGAIN).unlink(missing_ok=True)
+    write_exports(plan, slides)
     return table
 
 

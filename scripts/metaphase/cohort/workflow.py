@@ -14,10 +14,11 @@ from metaphase.cohort.listing import make_plan
 from metaphase.cohort.lock import locked
 from metaphase.cohort.plan import Plan
 from metaphase.cohort.progress import Progress, progress_of
+from metaphase.cohort.rows import Row
 from metaphase.cohort.tables import write_tables
 from metaphase.core import layout
 from metaphase.core.errors import UsageError
-from metaphase.core.files import digest
+from metaphase.core.files import checksum, digest
 from metaphase.core.pipeline import STAGES, TARGETS, with_ancestors
 from metaphase.core.settings import Settings, load_settings
 
@@ -34,6 +35,14 @@ def check_own_models(settings: Settings) -> None:
             )
             if check.returncode:
                 raise UsageError(check.stderr.strip())
+
+
+def finish_run(plan: Plan, failed: bool) -> list[Row]:
+    """After a failed job Snakemake runs nothing that needs the whole cohort, so that is written here."""
+    rows = write_tables(plan)
+    if failed and "pictures" in plan.stages:
+        subprocess.run([sys.executable, "-P", "-m", "metaphase.report"], cwd=plan.out, check=False)
+    return rows
 
 
 class Run:
@@ -73,9 +82,9 @@ class Run:
         if self._owns_plan:
             self.plan.save()
 
-    def finish(self) -> None:
+    def finish(self, failed: bool) -> None:
         if self._owns_plan:
-            write_tables(self.plan)
+            finish_run(self.plan, failed)
 
     def python(self, conda: bool) -> str:
         """The start of a command that runs a module of this very package."""
@@ -96,7 +105,8 @@ class Run:
             progress = self[wildcards.slide]
             # An outdated record is older than the start of the run, so it is redone even if .snakemake/ was lost.
             needed = [layout.STARTED if stage in progress.outdated else ancient(layout.STARTED)]
-            if progress.entry.present:  # Otherwise no earlier stage can run again, and none may be asked to.
+            # Once the slide is gone, no stage that reads it may be asked to run again.
+            if progress.entry.present or not any(STAGES[name].reads_slide for name in STAGES[stage].after):
                 needed += [layout.record_file(wildcards.slide, name) for name in STAGES[stage].after]
                 needed += [layout.slide_file(wildcards.slide, file) for file in files]
             return needed
@@ -135,6 +145,7 @@ class Run:
 
     def table_key(self, wildcards: Any) -> str:
         """Changes whenever the tables could."""
+        clinical = self.plan.settings.clinical and checksum(self.plan.settings.clinical)
         entries = [vars(entry) | {"stamp": None} for entry in self.plan.entries.values()]
         return digest(
             [
@@ -142,5 +153,6 @@ class Run:
                 self.plan.params,
                 self.plan.stages,
                 entries,
+                clinical,
             ]
         )

@@ -18,6 +18,8 @@ class Job:
     identity: str = ""
     given_mpp: float | None = None
     md5: str | None = None
+    attachments: dict[str, list[Path]] = field(default_factory=dict)
+    """The user's files for this slide: mask, regions and review."""
     earlier: dict[str, Record] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Any:
@@ -26,6 +28,9 @@ class Job:
             if name in (known := record.details | record.values):
                 return known[name]
         raise KeyError(name)
+
+    def has(self, file: str) -> bool:
+        return any(file in record.files for record in self.earlier.values())
 
     @property
     def mpp(self) -> float:

@@ -21,6 +21,9 @@ class Stage:
     files: tuple[str, ...]
     params: Callable[[Settings], dict[str, Any]]
     reads_slide: bool = True
+    attachments: tuple[str, ...] = ()
+    """The kinds of users' files that it reads."""
+    package: str = "stages"
 
 
 def detector_card(settings: Settings) -> Path:
@@ -49,18 +52,21 @@ def _tissue_params(settings: Settings) -> dict[str, Any]:
     return tissue.model_dump(exclude={"model", "masks"}) | {"model": model}
 
 
+_FOR_CANDIDATES = {"require_he", "max_unreadable"}
 STAGES = {
     "thumbnail": Stage(1, (), (layout.THUMBNAIL,), lambda s: s.thumbnail.model_dump()),
-    "tissue": Stage(1, ("thumbnail",), (layout.TISSUE,), _tissue_params),
-    "tiles": Stage(1, ("tissue",), (layout.TILES,), lambda s: s.tiles.model_dump(exclude={"keep"})),
+    "tissue": Stage(1, ("thumbnail",), (layout.TISSUE, layout.SPOILED), _tissue_params, attachments=("mask",)),
+    "tiles": Stage(
+        1, ("tissue",), (layout.TILES, layout.CLAM, layout.TRIDENT), lambda s: s.tiles.model_dump(exclude={"keep"})
+    ),
     "synthetic": Stage(1, ("tiles",), (layout.SYNTHETIC,), lambda s: s.synthetic.model_dump()),
     "candidates": Stage(
         1,
         ("tiles",),
-        (layout.CANDIDATES, layout.COUNTABLE, layout.NUCLEI),
+        (layout.CANDIDATES, layout.COUNTABLE, layout.NUCLEI, layout.BLURRED),
         lambda s: (
             {"model": _model_checksum(detector_card(s)), "threshold": s.detector.threshold}
-            | s.counting.model_dump(include={"require_he", "max_unreadable"})
+            | s.counting.model_dump(include=_FOR_CANDIDATES)
         ),
     ),
     "classify": Stage(
@@ -74,10 +80,12 @@ STAGES = {
     "metrics": Stage(
         1,
         ("classify",),
-        (layout.MITOSES,),
-        lambda s: {"threshold": s.classifier.threshold, "hotspot_mm2": s.counting.hotspot_mm2},
+        (layout.MITOSES, layout.COUNTED, layout.QUPATH),
+        lambda s: {"threshold": s.classifier.threshold} | s.counting.model_dump(exclude=_FOR_CANDIDATES),
         reads_slide=False,
+        attachments=("regions", "review"),
     ),
+    "pictures": Stage(1, ("metrics",), (layout.PICTURES,), lambda s: {}, reads_slide=False, package="report"),
 }
 
 TARGETS = {
@@ -88,7 +96,8 @@ TARGETS = {
     "candidates": ("candidates",),
     "mitoses": ("metrics",),
     "metrics": ("metrics",),
-    "all": ("synthetic", "metrics"),
+    "report": ("pictures",),
+    "all": ("synthetic", "pictures"),
 }
 
 

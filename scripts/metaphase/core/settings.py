@@ -76,6 +76,13 @@ class CountingSettings(Strict):
     require_he: bool
     max_unreadable: Share
     hotspot_mm2: Annotated[Number, Field(ge=0.01, le=20)]
+    exclude_blurred: bool
+    exclude_spoiled: bool
+    nottingham: bool
+
+
+class PatientSettings(Strict):
+    primary_tumour_only: bool
 
 
 class JobSettings(Strict):
@@ -87,6 +94,8 @@ class Settings(Strict):
     outdir: AbsolutePath
     manifest: AbsolutePath | None
     samples: AbsolutePath | None
+    regions: AbsolutePath | None
+    clinical: AbsolutePath | None
     check_md5: bool
     thumbnail: ThumbnailSettings
     tissue: TissueSettings
@@ -95,6 +104,7 @@ class Settings(Strict):
     detector: DetectorSettings
     classifier: ClassifierSettings
     counting: CountingSettings
+    patients: PatientSettings
     jobs: JobSettings
 
 

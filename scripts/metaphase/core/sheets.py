@@ -4,13 +4,15 @@ import csv
 import io
 import re
 import unicodedata
+import zipfile
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from metaphase.core.errors import UsageError
-from metaphase.core.text import read_text
+from metaphase.core.text import MAX_BYTES, read_text
 
 SEPARATORS = "\t", ",", ";", "|", " "
 HEADER_WITHIN_ROWS = 50
@@ -56,6 +58,26 @@ class SheetRow:
         raise self.error(column, "yes or no")
 
 
+def _workbook_as_text(path: Path) -> str:
+    """The first sheet. TCGA-CDR comes as a workbook."""
+    import openpyxl
+
+    text = io.StringIO()
+    try:
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+            writer = csv.writer(text, delimiter="\t")
+            for row in book.worksheets[0].values:
+                if any(cell is not None for cell in row):
+                    writer.writerow(row)
+                if text.tell() > MAX_BYTES:
+                    raise UsageError(
+                        f"{path} holds more than {MAX_BYTES >> 20} MB of text. Check that it is the right file."
+                    )
+    except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
+        raise UsageError(f"Cannot read {path} as a workbook ({error}). Check the path, or save it as CSV.") from error
+    return text.getvalue()
+
+
 def _split(text: str, separator: str, path: Path, limit: int | None = None) -> list[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     rows = []
@@ -77,7 +99,7 @@ def read_sheet(
 
     Each mapping gives a column's name and its other accepted names, best first.
     """
-    text = read_text(path)
+    text = _workbook_as_text(path) if path.suffix.lower() == ".xlsx" else read_text(path)
     accepted = {name: [_plain(n) for n in (name, *others)] for name, others in {**required, **optional}.items()}
 
     def columns(cells: list[str]) -> dict[str, int]:

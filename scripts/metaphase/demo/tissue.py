@@ -39,7 +39,7 @@ def _draw_mitosis(haematoxylin: Array, eosin: Array, centre: Array, rng: np.rand
 def draw_tissue(width: int, height: int, mitoses: int, seed: int) -> tuple[RGB, Points]:
     """A piece of tissue on glass at `MPP`, and where its mitoses are."""
     rng, shape = np.random.default_rng(seed), (height, width)
-    y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]  # type: ignore[misc]
+    y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
     depth = 0.82 - np.hypot(x, y) + 0.05 * _noise(shape, min(shape) / 4, rng)
     nests = _noise(shape, 170, rng) > -0.3
     eosin = np.where(nests, 0.55 + 0.05 * _noise(shape, 4, rng), 0.6 + 0.2 * _noise(shape, 7, rng)).astype(np.float32)

@@ -7,8 +7,8 @@ from scipy.optimize import minimize
 
 from metaphase.core.errors import UsageError
 from metaphase.evaluation.fields import Field
-from metaphase.evaluation.matching import HIT_UM
 from metaphase.evaluation.outcomes import framed
+from metaphase.imaging.matching import HIT_UM
 from metaphase.imaging.types import Array
 from metaphase.mitosis.candidates import find_candidates
 from metaphase.mitosis.filtering import calibrated, logits_at

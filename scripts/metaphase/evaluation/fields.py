@@ -46,7 +46,8 @@ class Field:
             x, y, width, height = self.box or (0, 0, slide.width, slide.height)
             if width * height > MAX_PIXELS:
                 raise SlideError(
-                    f"{self.path.name}: {width:,} x {height:,} px is too large a field. Outline the labelled regions in QuPath."
+                    f"{self.path.name}: {width:,} x {height:,} px is too large a field. "
+                    "Outline the labelled regions in QuPath."
                 )
             pixels = slide.pixels(slide.levels[0]).read(x, y, width, height)
             if slide.unreadable:

@@ -5,7 +5,7 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +13,22 @@ import numpy as np
 
 from metaphase.cohort.naming import parse_barcode, stem
 from metaphase.cohort.scan import scan_folder
+from metaphase.core import layout
 from metaphase.core.errors import UsageError
 from metaphase.core.sheets import read_sheet
 from metaphase.core.text import read_text
 from metaphase.evaluation.fields import Field
 from metaphase.evaluation.reference import read_reference
+from metaphase.evaluation.reviewed import read_reviewed
+from metaphase.evaluation.validation import read_index
 from metaphase.slides.opening import open_slide
 from metaphase.slides.scale import scale_of
+from metaphase.store.regions import class_of, features_of
 
 SPLITS = "train", "val", "score"
 VAL_SHARE = 0.2
 _KINDS = {
-    "lookalike": r"(look ?alike|imposte?o?r|hard ?negative|negative|rejected|apoptosis|no[nt] ?(a )?mitos[ie]s|no[nt] ?(a )?mitotic( figure)?|0)",
+    "lookalike": r"look ?alike|impost[eo]r|(hard ?)?negative|rejected|apoptosis|no[nt] ?(a )?mito(sis|tic)( figure)?|0",
     "atypical": r"atypical( mitos[ie]s| mitotic figure)?",
     "normal": r"(normal|typical)( mitos[ie]s| mitotic figure)?",
     "mitosis": r"(mitos[ie]s|mitotic( figures?)?|mf|positive|accepted|1|)",
@@ -37,8 +41,8 @@ class Labelled:
     """One image's labels as they stand in the file."""
 
     name: str
-    cells: list[tuple[float, float, str]] = field(default_factory=list)
-    regions: list[tuple[float, float, float, float]] = field(default_factory=list)
+    cells: list[tuple[float, float, str]]
+    regions: list[tuple[float, float, float, float]]
     mpp: float | None = None
     domain: str = "all"
     case: str = ""
@@ -67,14 +71,13 @@ def _from_midog(content: dict[str, Any]) -> Iterator[Labelled]:
         )
     for image in content["images"]:
         if image["id"] in cells:
-            yield Labelled(image["file_name"], cells[image["id"]], domain=image.get("tumor_type", "all"))
+            yield Labelled(image["file_name"], cells[image["id"]], [], domain=image.get("tumor_type", "all"))
 
 
 def _from_qupath(content: Any, path: Path) -> Labelled:
-    labelled = Labelled(path.stem, from_qupath=True)
-    for feature in content if isinstance(content, list) else content.get("features", [content]):
-        given = (feature.get("properties") or {}).get("classification") or ""
-        name = given if isinstance(given, str) else given.get("name") or " ".join(given["names"])
+    labelled = Labelled(path.stem, [], [], from_qupath=True)
+    for feature in features_of(content):
+        name = class_of(feature)
         kind, coordinates = feature["geometry"]["type"], feature["geometry"]["coordinates"]
         if kind in ("Point", "MultiPoint"):
             labelled.cells += [
@@ -85,7 +88,8 @@ def _from_qupath(content: Any, path: Path) -> Labelled:
             outline = np.array(rings[0])[:, :2]
             low, high = outline.min(0), outline.max(0)
             if _words(name) not in _REGION_NAMES:
-                labelled.cells.append((*(low + high) / 2, _kind(name, str(path))))
+                x, y = (low + high) / 2
+                labelled.cells.append((x, y, _kind(name, str(path))))
             elif (
                 len(rings) == 1
                 and (np.isclose(outline, low) | np.isclose(outline, high)).all()
@@ -94,7 +98,8 @@ def _from_qupath(content: Any, path: Path) -> Labelled:
                 labelled.regions.append((*low, *(high - low)))
             else:
                 raise UsageError(
-                    f"{path}: an outline at {low.round().tolist()} is neither a classified cell nor an upright rectangular field. Classify or redraw it."
+                    f"{path}: an outline at {low.round().tolist()} is neither a classified cell nor an upright "
+                    "rectangular field. Classify or redraw it."
                 )
     return labelled
 
@@ -140,13 +145,15 @@ def _fields(labelled: Labelled, path: Path, mpp: float | None) -> Iterator[Field
     kinds = np.array([cell[2] for cell in labelled.cells], str)
     if (outside := ((points < -32) | (points > size + 32)).any(1)).any():
         raise UsageError(
-            f"A label at {points[outside][0].tolist()} lies outside {path}, which is {size[0]} x {size[1]} px. Give level-0 pixels."
+            f"A label at {points[outside][0].tolist()} lies outside {path}, which is {size[0]} x {size[1]} px. "
+            "Give level-0 pixels."
         )
     points = np.clip(points, 0, size - 1)
     case = labelled.case or (barcode.patient if (barcode := parse_barcode(path.name)) else labelled.name)
     for region in labelled.regions or [(*-origin, *size)]:
         corner = np.clip(np.rint(region[:2] + origin), 0, size - 1).astype(int)
         extent = np.minimum(np.rint(region[2:]).astype(int), size - corner)
+        extent = np.minimum(extent, np.rint(region[:2] + origin + region[2:]).astype(int) - corner)
         inside = ((points >= corner) & (points < corner + extent)).all(1)
         mitoses = inside & (kinds != "lookalike")
         yield Field(
@@ -159,7 +166,9 @@ def _fields(labelled: Labelled, path: Path, mpp: float | None) -> Iterator[Field
 
 
 def read_labels(labels: Path, images: Path | None, mpp: float | None) -> list[Field]:
-    """`labels` is a file, a folder of GeoJSON files, or the folder of the public reference data."""
+    """`labels` is a file, a folder of GeoJSON files, a reviewed run, or the folder of the public reference data."""
+    if (labels / layout.PLAN).exists():
+        return read_reviewed(labels)
     if (labels / "mitosis/crops.csv").exists():
         return read_reference(labels, SPLITS)
     files = (
@@ -171,6 +180,7 @@ def read_labels(labels: Path, images: Path | None, mpp: float | None) -> list[Fi
         for name in {found.path.name.lower(), stem(found.path.name).lower()}:
             by_name[name].append(found.path)
     fields: list[Field] = []
+    index = read_index(root) if labels.is_dir() else {}
     for labelled in (image for file in files for image in _from_file(file)):
         matches = (
             [root / labelled.name] if (root / labelled.name).is_file() else by_name[Path(labelled.name).name.lower()]
@@ -179,6 +189,7 @@ def read_labels(labels: Path, images: Path | None, mpp: float | None) -> list[Fi
             raise UsageError(
                 f"{labels} labels {labelled.name}, but {root} has {len(matches)} images of that name. Check --images."
             )
+        labelled.case, labelled.mpp = index.get(matches[0].name, (labelled.case, labelled.mpp))
         fields += _fields(labelled, matches[0], mpp)
     if not fields:
         raise UsageError(
@@ -190,8 +201,10 @@ def read_labels(labels: Path, images: Path | None, mpp: float | None) -> list[Fi
 def with_splits(fields: list[Field]) -> list[Field]:
     """Unless the labels name `val` cases, a fifth of the cases with mitoses in each domain becomes `val`."""
     held: set[str] = set()
-    if not any(field.split == "val" for field in fields):
-        for domain in {field.domain for field in fields}:
+    for domain in {field.domain for field in fields}:
+        if all(field.split in ("", "score") for field in fields if field.domain == domain) or not any(
+            field.split == "val" for field in fields
+        ):
             cases = {
                 field.case
                 for field in fields

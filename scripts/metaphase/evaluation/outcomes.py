@@ -7,7 +7,7 @@ import numpy as np
 
 from metaphase.core.settings import Settings
 from metaphase.evaluation.fields import Field
-from metaphase.evaluation.matching import match
+from metaphase.imaging.matching import match
 from metaphase.imaging.pixels import ArrayPixels, crops_at, resize
 from metaphase.imaging.types import RGB, Array, Points
 from metaphase.slides.plain import as_slide

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from metaphase.evaluation.matching import precision_recall_f1
+from metaphase.evaluation.figures import figures
 from metaphase.evaluation.outcomes import Outcome
 from metaphase.evaluation.scores import by_domain
 from metaphase.imaging.types import RGB, Array
@@ -25,7 +25,7 @@ def _curve(outcomes: list[Outcome], column: str) -> Array:
     counts = [
         np.sum([outcome.counts(points(outcome, threshold)) for outcome in outcomes], 0) for threshold in scores[ranks]
     ]
-    return precision_recall_f1(np.reshape(counts, (-1, 3)))
+    return figures(np.reshape(counts, (-1, 3)))
 
 
 def write_plot(path: Path, outcomes: list[Outcome]) -> None:
@@ -35,11 +35,9 @@ def write_plot(path: Path, outcomes: list[Outcome]) -> None:
     whole = [outcome for outcome in outcomes if outcome.field.labels_mitoses and not outcome.field.is_crop]
     for number, (domain, group) in enumerate(by_domain(whole).items()):
         for column, style, label in (("score", "-", domain.replace("$", r"\$")), ("detector_score", "--", None)):
-            precision, recall, _ = _curve(group, column).T
+            precision, recall, *_ = _curve(group, column).T
             axes.plot(recall, precision, style, color=f"C{number}", label=label)
-        precision, recall, _ = precision_recall_f1(
-            np.sum([outcome.counts(points_of(outcome.counted)) for outcome in group], 0)
-        )
+        precision, recall, *_ = figures(np.sum([outcome.counts(points_of(outcome.counted)) for outcome in group], 0))
         axes.plot(recall, precision, "o", color=f"C{number}")
     if whole:
         axes.legend(loc="lower left")

@@ -18,10 +18,13 @@ QUIET_TISSUE = ("fat", "muscle", "brain", "liver", "pancreas", "lymphocytes", "s
 CREDITS = {
     "amibr_midog21": "AMi-Br crops of MIDOG 2021 (Bertram et al., BVM 2025): MIT; images CC0",
     "amibr_tupac16": "AMi-Br crops of TUPAC16 (Bertram et al., BVM 2025): MIT; no terms found for the parent images",
-    "atnorm_md": "AtNorM-MD crops of MIDOG++ (Banerjee et al., arXiv:2506.21444; Aubreville et al. 2023): MIT; images CC0",
-    "atnorm_br": "AtNorM-Br (Banerjee et al., arXiv:2506.21444): MIT; cut from TCGA breast slides (TCGA Research Network)",
+    "atnorm_md": "AtNorM-MD crops of MIDOG++ (Banerjee et al., arXiv:2506.21444; Aubreville et al. 2023): MIT; "
+    "images CC0",
+    "atnorm_br": "AtNorM-Br (Banerjee et al., arXiv:2506.21444): MIT; "
+    "cut from TCGA breast slides (TCGA Research Network)",
     "brecahad": "BreCaHAD (Aksac, Demetrick, Özyer and Alhajj 2019): CC BY 4.0",
-    "brca_m2c": "BRCA-M2C (Abousamra et al., ICCV 2021): BSD-3-Clause; cut from TCGA breast slides (TCGA Research Network)",
+    "brca_m2c": "BRCA-M2C (Abousamra et al., ICCV 2021): BSD-3-Clause; "
+    "cut from TCGA breast slides (TCGA Research Network)",
     "nuinsseg": "NuInsSeg (Mahbod et al., Scientific Data 2024): CC BY 4.0",
     "tnbc": "TNBC nuclei (Naylor, Laé, Reyal and Walter, doi:10.5281/zenodo.1175282): CC BY 4.0",
     "crc": "NCT-CRC-HE-100K and CRC-VAL-HE-7K (Kather, Halama and Marx, doi:10.5281/zenodo.1214456): CC BY 4.0",
@@ -85,12 +88,13 @@ def _tumour(folder: Path) -> list[Field]:
 def _patches(folder: Path) -> list[Field]:
     table = pd.read_csv(folder / "patches.csv").fillna({"case": "", "content": "", "nuclei_mask": ""})
     table.loc[table.set == "monuseg", "mpp"] = table.mpp.fillna(0.25)  # The set's nominal scale.
+    table["quiet"] = table.content.where(table.content != "", table.case).str.endswith(QUIET_TISSUE)
     rates = {"tnbc": UNLABELLED_IN_TNBC, "nuinsseg": UNLABELLED_ELSEWHERE / 2}
     return [
         Field(
             folder / row.file, row.mpp, row.set, row.case or row.file, row.split,
             nuclei_mask=folder / row.nuclei_mask if row.nuclei_mask else None,
-            unlabelled_per_mm2=0 if (row.content or row.case).endswith(QUIET_TISSUE) else rates.get(row.set, UNLABELLED_ELSEWHERE),
+            unlabelled_per_mm2=rates.get(row.set, UNLABELLED_ELSEWHERE) * (not row.quiet),
             labels_mitoses=False,
             weight=0.7 if row.set == "nuinsseg" else 1,
         )

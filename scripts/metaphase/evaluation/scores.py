@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from metaphase.evaluation.matching import bootstrap_interval, match, precision_recall_f1
+from metaphase.evaluation.figures import FIGURES, bootstrap_interval, figures
 from metaphase.evaluation.outcomes import Outcome
+from metaphase.imaging.matching import match
 from metaphase.store.cells import points_of
 
-FIGURES = "precision", "recall", "f1"
 COLUMNS = (
     "domain", "stage", "n_images", "area_mm2", "n_labelled", "n_detected", "detected_per_mm2", "n_hits",
     *(f"{figure}{part}" for figure in FIGURES for part in ("", "_low", "_high")), "atypical_balanced_accuracy",
 )  # fmt: skip
 POOLED = "pooled"
+MIN_CASES = 5
+"""Intervals resample cases, or images where there are fewer cases than this."""
 
 
 def by_domain(outcomes: list[Outcome]) -> dict[str, list[Outcome]]:
@@ -46,9 +48,9 @@ def atypical_rates(outcomes: list[Outcome]) -> tuple[float, float] | None:
 
 
 def _row(outcomes: list[Outcome], stage: str) -> dict[str, Any]:
-    by_case = defaultdict(list)
-    for outcome in outcomes:
-        by_case[outcome.field.case].append(
+    by_case, enough = defaultdict(list), len({outcome.field.case for outcome in outcomes}) >= MIN_CASES
+    for index, outcome in enumerate(outcomes):
+        by_case[outcome.field.case if enough else index].append(
             outcome.counts(points_of(outcome.scores if stage == "detector" else outcome.counted))
         )
     counts = np.array([np.sum(case, 0) for case in by_case.values()])
@@ -60,8 +62,8 @@ def _row(outcomes: list[Outcome], stage: str) -> dict[str, Any]:
     if not first.labels_mitoses:
         return row
     row |= {"n_labelled": hits + missed, "n_hits": hits}
-    figures = np.vstack([precision_recall_f1(counts.sum(0)), bootstrap_interval(counts)])
-    for name, values in zip(FIGURES, figures.T.tolist(), strict=True):
+    table = np.vstack([figures(counts.sum(0)), bootstrap_interval(counts)])
+    for name, values in zip(FIGURES, table.T.tolist(), strict=True):
         if name == "recall" or not first.is_crop:  # Crops hold no ordinary tissue to be wrong about.
             row |= {
                 name + part: round(value, 3)

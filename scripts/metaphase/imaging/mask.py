@@ -18,24 +18,24 @@ class Mask:
     height: float
 
     @property
-    def _step(self) -> Array:
+    def step(self) -> Array:
         return np.array([self.width / self.array.shape[1], self.height / self.array.shape[0]])
 
     def reduced(self, downsample: float) -> "Mask":
         return replace(self, width=self.width / downsample, height=self.height / downsample)
 
     def area_mm2(self, mpp: float) -> float:
-        return float(np.count_nonzero(self.array) * self._step.prod() * mpp**2 / 1e6)
+        return float(np.count_nonzero(self.array) * self.step.prod() * mpp**2 / 1e6)
 
     def contains(self, points: Points) -> Array:
         inside = ((points >= 0) & (points < (self.width, self.height))).all(1)
-        x, y = np.clip((points / self._step).astype(int), 0, np.array(self.array.shape[::-1]) - 1).T
+        x, y = np.clip((points / self.step).astype(int), 0, np.array(self.array.shape[::-1]) - 1).T
         return inside & self.array[y, x]
 
     def _cells(self, box: Sequence[float]) -> tuple[slice, slice]:
         x, y, width, height = box
-        left, top = np.floor(np.maximum((x, y), 0) / self._step + 1e-9).astype(int)
-        right, bottom = np.ceil((x + width, y + height) / self._step - 1e-9).astype(int)
+        left, top = np.floor(np.maximum((x, y), 0) / self.step + 1e-9).astype(int)
+        right, bottom = np.ceil((x + width, y + height) / self.step - 1e-9).astype(int)
         return slice(top, bottom), slice(left, right)
 
     def bounds_within(self, box: Sequence[float]) -> tuple[float, float, float, float] | None:
@@ -46,7 +46,7 @@ class Mask:
             return None
         x, y, width, height = cv2.boundingRect(window.astype(np.uint8))
         corner = np.array([columns.start + x, rows.start + y])
-        (left, top), (right, bottom) = corner * self._step, (corner + np.array([width, height])) * self._step
+        (left, top), (right, bottom) = corner * self.step, (corner + np.array([width, height])) * self.step
         return max(left, box[0]), max(top, box[1]), min(right, box[0] + box[2]), min(bottom, box[1] + box[3])
 
     def painted(self, boxes: Iterable[Sequence[float]], value: bool) -> "Mask":
@@ -58,7 +58,7 @@ class Mask:
     def coverage(self, step: float) -> Array:
         """The share that is set of each square of a grid, as rows x columns."""
         shares = self.array
-        for length, pixel in zip((self.height, self.width), self._step[::-1], strict=True):
+        for length, pixel in zip((self.height, self.width), self.step[::-1], strict=True):
             edges = np.minimum(np.arange(np.ceil(length / step - 1e-9) + 1) * step / pixel, len(shares))
             whole = np.minimum(edges.astype(int), len(shares) - 1)
             totals = np.cumsum(shares, 0, dtype=np.int32 if shares.dtype == bool else np.float64)

@@ -35,6 +35,11 @@ def random_stain(rng: np.random.Generator) -> Stain:
     return Stain(mean, spread)
 
 
+def strangeness(stain: Stain) -> float:
+    """How far a stain's colour lies from the usual, in standard deviations."""
+    return float(np.abs((stain.mean - _MEANS[0]) / _MEANS[1]).max())
+
+
 def transfer(image: RGB, source: Stain, target: Stain) -> RGB:
     """Reinhard's colour transfer. The gain is bounded, or a flat image would turn into its own noise."""
     gain = np.clip(target.spread / source.spread, 0.5, 1.8)

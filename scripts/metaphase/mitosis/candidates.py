@@ -1,12 +1,14 @@
 """The first stage: a detector searches all the tissue for anything that could be a mitosis."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from metaphase.imaging.detail import detail
 from metaphase.imaging.mask import Mask
 from metaphase.imaging.pixels import Pixels, read_mirrored
 from metaphase.imaging.types import RGB, Array, Points
@@ -15,7 +17,7 @@ from metaphase.models.loading import Detector
 from metaphase.models.network import sigmoid
 
 WINDOW_PX = 768
-NUCLEI_CELL_PX = 32
+CELL_PX = 32
 PEAK_RADIUS_UM = 4
 
 
@@ -23,8 +25,8 @@ PEAK_RADIUS_UM = 4
 class Candidates:
     points: Points
     scores: Array
-    nuclei: Array | None
-    """The share of nucleus, 0 to 255, in squares of `NUCLEI_CELL_PX`. None if the detector does not give it."""
+    maps: dict[str, Array]
+    """In squares of `CELL_PX`, as 8 bits: `fine` and `coarse` detail, and the share of `nuclei` if it is given."""
 
 
 def _windows(mask: Mask, side: int, grain: int) -> Iterator[tuple[int, int, int, int]]:
@@ -56,9 +58,10 @@ def find_candidates(pixels: Pixels, mask: Mask | None, detector: Detector, thres
     if card.network.size_px:
         side = grain = card.network.size_px - 2 * context
     else:
-        grain = math.lcm(NUCLEI_CELL_PX, card.stride_px)
+        grain = math.lcm(CELL_PX, card.stride_px)
         side = math.ceil(WINDOW_PX / grain) * grain
-    nuclei = np.zeros([(length + side) // NUCLEI_CELL_PX + 1 for length in (pixels.height, pixels.width)], np.uint8)
+    shape = [(length + side) // CELL_PX + 1 for length in (pixels.height, pixels.width)]
+    maps: dict[str, Array] = defaultdict(lambda: np.zeros(shape, np.uint8))
     points, scores = [np.empty((0, 2))], [np.empty(0)]
     for x, y, width, height in _windows(mask, side, grain):
         if x >= pixels.width or y >= pixels.height:
@@ -69,15 +72,14 @@ def find_candidates(pixels: Pixels, mask: Mask | None, detector: Detector, thres
         own = ((found >= context - 0.01) & (found < (context + width + 0.01, context + height + 0.01))).all(1)
         points.append(np.maximum(found[own] + (x - context, y - context), 0))
         scores.append(found_scores[own])
+        cells = np.s_[y // CELL_PX : (y + height) // CELL_PX, x // CELL_PX : (x + width) // CELL_PX]
+        size = maps["fine"][cells].shape[::-1]
+        maps["fine"][cells], maps["coarse"][cells] = detail(window[context:, context:][:height, :width], card.mpp, size)
         if share is not None:
             margin = context // card.stride_px
-            cells = nuclei[
-                y // NUCLEI_CELL_PX : (y + height) // NUCLEI_CELL_PX,
-                x // NUCLEI_CELL_PX : (x + width) // NUCLEI_CELL_PX,
-            ]
             inner = share[margin : share.shape[0] - margin, margin : share.shape[1] - margin]
-            cells[:] = 255 * cv2.resize(inner, cells.shape[::-1], interpolation=cv2.INTER_AREA)
+            maps["nuclei"][cells] = 255 * cv2.resize(inner, size, interpolation=cv2.INTER_AREA)
     all_points, all_scores = np.concatenate(points), np.concatenate(scores)
     kept = mask.contains(all_points) & (all_points < (pixels.width, pixels.height)).all(1)
     kept &= suppress(all_points, all_scores, PEAK_RADIUS_UM / card.mpp)
-    return Candidates(all_points[kept], all_scores[kept], None if card.network.nuclei is None else nuclei)
+    return Candidates(all_points[kept], all_scores[kept], dict(maps))

@@ -43,7 +43,8 @@ class Scores:
 
 def mean_logits(networks: list[Network], crops: RGB) -> Array:
     """N x 2 log-odds of mitosis and of atypical. Each network and view sees another flip or turn."""
-    mitosis, atypical = [], []
+    mitosis: list[Array] = []
+    atypical = []
     for network in networks:
         card, size = network.card, network.card.size_px or 0
         margin = (crops.shape[1] - size) // 2

@@ -49,7 +49,7 @@ def jpeg2000_decoder(is_ycbcr: bool) -> Decoder:
         levels = min(reduction.bit_length() - 1, data[style_at + 9])
         image = Jpeg2KImageFile(io.BytesIO(data))
         width, height = (side // reduction for side in image.size)
-        image.reduce = levels  # type: ignore[assignment, method-assign]
+        image.reduce = levels
         image.load()
         pixels = np.asarray(image)
         if is_ycbcr and not subsampled:

@@ -22,7 +22,8 @@ def open_slide(path: Path) -> Slide:
         slide = open_plain(path)
     if slide is None:
         raise SlideError(
-            f"{path.name} is damaged, or in no format that OpenSlide reads. Download it again, or convert it to OME-TIFF."
+            f"{path.name} is damaged, or in no format that OpenSlide reads. Download it again, "
+            "or convert it to OME-TIFF."
         )
     with slide:
         slide.check_size()

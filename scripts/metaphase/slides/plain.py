@@ -21,7 +21,8 @@ def read_plain(path: Path) -> RGB | None:
             if image.width * image.height > MAX_PIXELS:
                 raise SlideError(
                     f"{path.name} is a flat image of {image.width:,} x {image.height:,} px; the limit is "
-                    f"{MAX_PIXELS / 1e6:.0f} megapixels. Convert it to a tiled TIFF: vips tiffsave IN OUT.tif --tile --pyramid"
+                    f"{MAX_PIXELS / 1e6:.0f} megapixels. Convert it to a tiled TIFF: "
+                    "vips tiffsave IN OUT.tif --tile --pyramid"
                 )
             if image.mode.startswith("I"):
                 return (np.asarray(image) >> 8).astype(np.uint8)[..., None].repeat(3, 2)

@@ -29,7 +29,8 @@ def scale_of(slide: Slide, given_mpp: float | None) -> tuple[float, str]:
         raise NoScale(f"implausible scale: {slide.path.name} states {x:.5g} µm per pixel. {remedy}")
     if abs(x / y - 1) > 0.05:
         raise NoScale(
-            f"implausible scale: {slide.path.name} states pixels of {x:.5g} x {y:.5g} µm, which are not square. {remedy}"
+            f"implausible scale: {slide.path.name} states pixels of {x:.5g} x {y:.5g} µm, which are not square. "
+            f"{remedy}"
         )
     return math.sqrt(x * y), slide.mpp_source
 

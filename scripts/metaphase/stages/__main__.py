@@ -23,7 +23,10 @@ def main(stage: str, slide_id: str, threads: int) -> None:
             sys.exit(f"The {name} stage of {slide_id} is not up to date. Run again.")
         earlier[name] = record
     folder = Path(layout.slide_folder(slide_id))
-    job = Job(Path(entry.path), folder, plan.settings, threads, entry.identity, entry.mpp, entry.md5, earlier)
+    attachments = {kind: [*map(Path, attached["files"])] for kind, attached in entry.attachments.items()}
+    job = Job(
+        Path(entry.path), folder, plan.settings, threads, entry.identity, entry.mpp, entry.md5, attachments, earlier
+    )
     running = Path(layout.running_file(slide_id, stage))
     running.touch()
     with heartbeat(running):

@@ -9,9 +9,10 @@ from metaphase.core import layout
 from metaphase.core.job import Job
 from metaphase.core.pipeline import detector_card
 from metaphase.core.records import Record
+from metaphase.counting.blur import blurred
 from metaphase.imaging.mask import Mask
 from metaphase.imaging.types import Array
-from metaphase.mitosis.candidates import NUCLEI_CELL_PX, find_candidates
+from metaphase.mitosis.candidates import CELL_PX, find_candidates
 from metaphase.models.loading import load_detector
 from metaphase.slides.opening import open_slide
 from metaphase.slides.scale import COARSEST_COUNTED_MPP
@@ -30,7 +31,7 @@ def _why_not_counted(job: Job) -> str:
 
 def _on_mask_grid(cells: Array, cell_px: float, mask: Mask) -> Array:
     height, width = mask.array.shape
-    x, y = mask.width / width / cell_px, mask.height / height / cell_px
+    x, y = mask.step / cell_px
     matrix = np.array([[x, 0, x / 2 - 0.5], [0, y, y / 2 - 0.5]])
     return cv2.warpAffine(
         cells, matrix, (width, height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE
@@ -64,8 +65,12 @@ def run(job: Job) -> Record:
         {"x": points[kept, 0], "y": points[kept, 1], "score": found.scores[kept].round(4)},
     )
     write_png(job.folder / layout.COUNTABLE, countable.array)
-    if found.nuclei is not None:
-        write_png(job.folder / layout.NUCLEI, _on_mask_grid(found.nuclei, NUCLEI_CELL_PX * downsample, tissue))
+    maps = {name: _on_mask_grid(cells, CELL_PX * downsample, tissue) for name, cells in found.maps.items()}
+    write_png(
+        job.folder / layout.BLURRED, blurred(maps["fine"], maps["coarse"], countable.array, job.mpp * tissue.step[0])
+    )
+    if "nuclei" in maps:
+        write_png(job.folder / layout.NUCLEI, maps["nuclei"])
     record.values["n_candidates"] = int(kept.sum())
     record.details |= {"searched_mm2": countable.area_mm2(job.mpp), "unreadable": sorted({tuple(box) for box in lost})}
     return record

@@ -17,7 +17,7 @@ def run_stage(name: str, job: Job) -> Record:
     if stopped := next((record for record in job.earlier.values() if record.reason), None):
         return Record(stopped.status, stopped.reason, passed_on=True)
     try:
-        record = importlib.import_module(f"metaphase.stages.{name}").run(job)
+        record = importlib.import_module(f"metaphase.{STAGES[name].package}.{name}").run(job)
     except SlideError as error:
         record = Record("failed", str(error))
     return replace(record, files=[file for file in files if (job.folder / file).exists()])

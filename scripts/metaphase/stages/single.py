@@ -82,9 +82,5 @@ def mitoses_of(path: Path, mpp: float | None, settings: Settings, threads: int) 
     with open_slide(path) as slide:
         if slide.format == PLAIN:
             return decide(score_whole_image(slide, scale_of(slide, mpp)[0], settings, threads), settings, threads)
-    with _through(("thumbnail", "tissue", "candidates", "classify"), path, mpp, settings, threads) as job:
-        return (
-            None
-            if job.earlier["classify"].reason
-            else decide(read_cells(job.folder / layout.SCORES), settings, threads)
-        )
+    with _through(("thumbnail", "tissue", "candidates", "classify", "metrics"), path, mpp, settings, threads) as job:
+        return None if job.earlier["metrics"].reason else read_cells(job.folder / layout.MITOSES)

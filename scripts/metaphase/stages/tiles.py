@@ -1,7 +1,6 @@
 """Decode the tissue once, into tiles."""
 
 import os
-from typing import Any
 
 import numpy as np
 
@@ -10,27 +9,12 @@ from metaphase.core.job import Job
 from metaphase.core.records import Record
 from metaphase.slides.opening import open_slide
 from metaphase.slides.plane import Plane
-from metaphase.slides.scale import magnification
 from metaphase.stages.common import read_mask
+from metaphase.store.coords import Grid
 from metaphase.store.tiles import write_tiles
 
 ENLARGE_UP_TO = 1.3
 """A coarser slide is tiled at its own scale."""
-
-
-def _reader_attributes(job: Job, size_level0: int) -> dict[str, Any]:
-    """CLAM and TRIDENT mean different things by `patch_size`. Stated at level 0, both read the right area."""
-    size = job["width_px"], job["height_px"]
-    clam = {
-        "patch_size": size_level0,
-        "patch_level": 0,
-        "downsample": (1.0, 1.0),
-        "level_dim": size,
-        "downsampled_level_dim": size,
-    }
-    trident = {"patch_size_level0": size_level0, "overlap": 0, "level0_width": size[0], "level0_height": size[1]}
-    power = dict.fromkeys(("level0_magnification", "target_magnification"), max(1, round(magnification(job.mpp))))
-    return {"name": job.folder.name} | clam | trident | power
 
 
 def run(job: Job) -> Record:
@@ -52,15 +36,11 @@ def run(job: Job) -> Record:
             "slide_path": np.bytes_(os.fsencode(job.slide)),
             "slide_identity": job.identity,
         }
+        name = job.slide.stem.encode(errors="replace").decode()
+        grid = Grid(name, slide.width, slide.height, job.mpp, size, plane.downsample)
         images = (plane.read(x, y, size, size) for x, y in corners.tolist())
-        write_tiles(
-            job.folder / layout.TILES,
-            coords,
-            images,
-            attributes,
-            _reader_attributes(job, round(size * plane.downsample)),
-        )
-        return Record(
-            values={"n_tiles": len(coords)},
-            details={"unreadable_in_tiles": sorted(slide.unreadable | slide.unscanned)},
-        )
+        write_tiles(job.folder / layout.TILES, coords, images, attributes, grid.for_both())
+        for file, for_reader in ((layout.CLAM, grid.for_clam()), (layout.TRIDENT, grid.for_trident())):
+            write_tiles(job.folder / file, coords, (), attributes | {"storage": "coords"}, for_reader)
+        lost = sorted(slide.unreadable | slide.unscanned)
+    return Record(values={"n_tiles": len(coords)}, details={"unreadable_in_tiles": lost})

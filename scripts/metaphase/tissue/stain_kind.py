@@ -2,18 +2,24 @@
 
 import numpy as np
 
-from metaphase.imaging.stain import OPTICAL_DENSITY
+from metaphase.imaging.stain import OPTICAL_DENSITY, Stain, strangeness
 from metaphase.imaging.types import RGB, Array
 
-GREEN_EXCESS = 0.1
-MIN_EOSIN_SHARE = 0.2
+GREEN_EXCESS = 0.08
+MIN_EOSIN_SHARE = 0.1
+ODD_DEVIATIONS = 3
 
 
-def eosin_share(image: RGB, mask: Array) -> float:
+def eosin_share(pixels: RGB) -> float:
     """Eosin absorbs green above all. Haematoxylin absorbs red nearly as much, and DAB absorbs blue."""
-    red, green, blue = OPTICAL_DENSITY[image[mask][:: max(1, np.count_nonzero(mask) // 200_000)]].T
-    return float(np.mean(green - np.maximum(red, blue) > GREEN_EXCESS * green))
+    red, green, blue = OPTICAL_DENSITY[pixels.reshape(-1, 3)].T
+    return float(np.mean(green - np.maximum(red, blue) > GREEN_EXCESS * green + 0.005))
 
 
-def looks_like_he(image: RGB, mask: Array) -> bool:
-    return eosin_share(image, mask) >= MIN_EOSIN_SHARE
+def stain_flags(image: RGB, mask: Array) -> list[str]:
+    pixels = image[mask][None, :: max(1, np.count_nonzero(mask) // 200_000)]
+    # Fat is mostly glass, and says nothing of the stain.
+    stained = pixels[:, pixels[0].min(1) <= np.median(pixels[0].min(1))]
+    if eosin_share(stained) < MIN_EOSIN_SHARE:
+        return ["not_he"]
+    return ["odd_stain"] * (strangeness(Stain.of(stained)) > ODD_DEVIATIONS)

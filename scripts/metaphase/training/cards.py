@@ -1,5 +1,6 @@
 """Calibrating trained networks on the `val` fields, and writing their cards."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,10 @@ from metaphase.core.files import checksum
 from metaphase.core.layout import SHIPPED_MODELS
 from metaphase.core.schema import read_yaml
 from metaphase.core.settings import load_settings
+from metaphase.counting.cells import counted_cells
 from metaphase.evaluation.calibration import calibrate, gather
 from metaphase.evaluation.fields import Field
-from metaphase.evaluation.outcomes import framed, outcome_of
+from metaphase.evaluation.outcomes import Outcome, framed, outcome_of
 from metaphase.evaluation.reference import CREDITS
 from metaphase.evaluation.scores import atypical_rates, score_rows
 from metaphase.models.cards import AtypicalCard, ClassifierCard, DetectorCard, NetworkCard
@@ -38,6 +40,17 @@ def _credits(trained: list[Field], start: Start) -> list[str]:
     return credits + (read_yaml(SHIPPED_MODELS / "detector.yaml")["training_data"] if start == "shipped" else [])
 
 
+def _balance_subtypes(outcomes: list[Outcome], threshold: float) -> tuple[AtypicalCard, list[Outcome]]:
+    """The cut at which both subtypes are called equally well, and the outcomes with it."""
+    choices = []
+    for cut in np.arange(0.05, 0.96, 0.05).round(2).tolist():
+        called = [replace(outcome, counted=counted_cells(outcome.scores, threshold, cut)) for outcome in outcomes]
+        sensitivity, specificity = atypical_rates(called) or (0, 0)
+        card = AtypicalCard(threshold=cut, sensitivity=round(sensitivity, 3), specificity=round(specificity, 3))
+        choices.append((abs(sensitivity - specificity), card, called))
+    return min(choices, key=lambda choice: choice[0])[1:]
+
+
 def write_cards(fields: list[Field], out: Path, *, start: Start, prevalence: float, threads: int) -> None:
     trained, val = ([field for field in fields if field.split == split] for split in ("train", "val"))
     subtypes = set(np.concatenate([field.atypical for field in trained]).tolist()) >= {0, 1}
@@ -53,7 +66,8 @@ def write_cards(fields: list[Field], out: Path, *, start: Start, prevalence: flo
         "training_data": _credits(trained, start),
         "notes": [
             "Research software, not a diagnostic device.",
-            f"Thresholds give an unbiased count on the val split at {prevalence:g} mitoses per mm², and probabilities hold at that prevalence.",
+            f"Thresholds give an unbiased count on the val split at {prevalence:g} mitoses per mm², "
+            "and probabilities hold at that prevalence.",
             "The scores below are from that same split, so they are optimistic.",
             "Not measured: agreement with pathologists on whole slides, and accuracy on frozen sections.",
         ],
@@ -89,8 +103,8 @@ def write_cards(fields: list[Field], out: Path, *, start: Start, prevalence: flo
     load_classifier.cache_clear()
     settings = load_settings(("train", {f"{name}.model": out / f"{name}.yaml" for name in cards}))
     outcomes = [outcome_of(*framed(field), settings, threads) for field in val]
-    if rates := atypical_rates(outcomes):
-        atypical = AtypicalCard(sensitivity=round(rates[0], 3), specificity=round(rates[1], 3))
+    if subtypes and atypical_rates(outcomes):
+        atypical, outcomes = _balance_subtypes(outcomes, cards["classifier"].threshold)
         cards["classifier"] = cards["classifier"].model_copy(update={"atypical": atypical})
     rows = score_rows(outcomes)
     for name, card in cards.items():

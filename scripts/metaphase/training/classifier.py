@@ -44,10 +44,10 @@ class Candidates:
         hardest = np.sort(np.argsort(-np.where(mined.weight == 0, np.inf, mined.weight))[:MOST_NEGATIVES])
         self.negatives = Cells(mined.image[hardest], mined.points[hardest], mined.weight[hardest])
         self.certain = mining.is_certain(images, self.negatives)
-        self.negative_crops = np.concatenate([
-            crops_at(ArrayPixels(jpeg.round_trip(images[i].pixels)), self.negatives.points[self.negatives.image == i], CROP_PX)
-            for i in np.unique(self.negatives.image)
-        ])  # fmt: skip
+        self.negative_crops = np.empty((len(self.negatives), CROP_PX, CROP_PX, 3), np.uint8)
+        for index in np.unique(self.negatives.image):
+            pixels, own = ArrayPixels(jpeg.round_trip(images[index].pixels)), self.negatives.image == index
+            self.negative_crops[own] = crops_at(pixels, self.negatives.points[own], CROP_PX)
 
 
 class ClassifierTask:

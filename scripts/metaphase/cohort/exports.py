@@ -1,0 +1,43 @@
+"""Each slide's coordinate files, copied into the folders in which CLAM and TRIDENT look for them."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from metaphase.cohort.plan import Plan
+from metaphase.cohort.progress import Progress
+from metaphase.core import layout
+from metaphase.core.files import replacing, write_if_changed
+from metaphase.core.sheets import format_csv
+
+
+def _copy(source: Path, target: Path) -> None:
+    if target.exists() and (target.stat().st_mtime_ns, target.stat().st_size) == (
+        source.stat().st_mtime_ns,
+        source.stat().st_size,
+    ):
+        return
+    with replacing(target) as temporary:
+        shutil.copy2(source, temporary)
+
+
+def write_exports(plan: Plan, slides: Iterable[Progress]) -> None:
+    """Both tools find a slide's file by the slide's own name, so a later slide of the same name goes by its id."""
+    root, tiles = plan.out / layout.EXPORTS, plan.settings.tiles
+    trident = root / f"trident/{10 / tiles.mpp:g}x_{tiles.size_px}px_0px_overlap/patches"
+    wanted: dict[Path, Path] = {}
+    listed = []
+    for progress in slides:
+        entry, record = progress.entry, progress.records.get("tiles")
+        folder, name = plan.out / layout.slide_folder(entry.id), Path(entry.name)
+        if record and not entry.reason and (folder / layout.CLAM).exists() and layout.CLAM in record.files:
+            name = name.with_stem(entry.id) if root / f"clam/patches/{name.stem}.h5" in wanted else name
+            wanted[root / f"clam/patches/{name.stem}.h5"] = folder / layout.CLAM
+            wanted[trident / f"{name.stem}_patches.h5"] = folder / layout.TRIDENT
+            listed.append({"slide_id": str(name), "process": 0, "status": "processed"})
+    for stale in {*root.glob("clam/patches/*.h5"), *root.glob("trident/*/patches/*_patches.h5")} - wanted.keys():
+        stale.unlink()
+    for target, source in wanted.items():
+        _copy(source, target)
+    if listed or (root / "clam").exists():
+        write_if_changed(root / "clam/process_list_autogen.csv", format_csv(("slide_id", "process", "status"), listed))
