@@ -15,6 +15,6 @@ def _without_small(mask: Array, min_px: float, connectivity: int) -> Array:
 
 def clean(mask: Array, mpp: float, min_fragment_mm2: float, max_hole_mm2: float) -> Array:
     pixel_mm2 = mpp**2 / 1e6
-    # The limits shrink for an image so small that all its glass would pass for a hole.
+    # The limits shrink for an image so small that all its glass would pass for a hole, or all of it for a speck.
     filled = ~_without_small(~mask, min(max_hole_mm2 / pixel_mm2, mask.size / 10), 4)
-    return _without_small(filled, min_fragment_mm2 / pixel_mm2, 8)
+    return _without_small(filled, min(min_fragment_mm2 / pixel_mm2, mask.size * 0.9), 8)
