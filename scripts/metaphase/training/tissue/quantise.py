@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
-from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
+from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quant_pre_process, quantize_static
 
 from metaphase.core.files import replacing
 from metaphase.imaging.types import RGB, Array
 from metaphase.models.network import Network
 from metaphase.training.networks import INPUT_MEAN
 
+ROUNDED = "blocks.2", "up8", "up4", "up2", "head"
+"""The early layers stay in float32. Rounding them costs over 0.1 of IoU, for pale tissue is a few levels from glass."""
 TIMED_RUNS = 15
 
 
@@ -27,14 +28,10 @@ class _Batches(CalibrationDataReader):
 
 
 def quantise(source: Path, target: Path, images: RGB) -> None:
-    """The encoder stays in float32: rounding its depthwise layers is what costs MobileNetV3 its accuracy."""
     with tempfile.TemporaryDirectory() as scratch, replacing(target) as temporary:
         folded = Path(scratch) / "folded.onnx"
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        options.optimized_model_filepath, options.intra_op_num_threads = str(folded), 1
-        onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
-        kept = [node.name for node in onnx.load(folded).graph.node if "backbone" in node.name]
+        quant_pre_process(source, folded, skip_symbolic_shape=True)
+        kept = [node.name for node in onnx.load(folded).graph.node if not any(part in node.name for part in ROUNDED)]
         quantize_static(
             folded, temporary, _Batches(images), QuantFormat.QOperator, per_channel=True, reduce_range=True,
             activation_type=QuantType.QUInt8, weight_type=QuantType.QInt8, nodes_to_exclude=kept,
