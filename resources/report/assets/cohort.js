@@ -104,7 +104,8 @@ function offerGroups() {
   const kinds = (column) => new Set(data.rows.map((row) => cell(row, column.name))).size;
   const technical = ["slide_kind", "sample_type", "magnification", "count_basis"];
   const divides = (column) => (column.own || technical.includes(column.name)) && kinds(column) > 1 && kinds(column) <= MAX_GROUPS;
-  const offered = data.columns.filter((column) => column.name === "site" || divides(column));
+  const hasCounts = (column) => data.rows.some((row) => cell(row, column.name) && cell(row, "mitoses_per_mm2"));
+  const offered = data.columns.filter((column) => (column.name === "site" || divides(column)) && hasCounts(column));
   if (!find("#groups") || !offered.length) return;
   find("#group").append(...offered.map((column) => html("option", { value: column.name }, column.label ?? column.name)));
   find("#group").onchange = drawGroups;

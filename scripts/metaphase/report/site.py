@@ -63,7 +63,7 @@ def _cohort_content(rows: list[Row], texts: list[Texts]) -> dict[str, Any]:
         "flags": Counter(flag for row in texts for flag in row["flags"].split(";") if flag).most_common(),
         "n_slides": len(rows),
         "n_counted": len(counted),
-        "n_patients": len({row["patient"] for row in texts} - {""}),
+        "n_patients": len({row["patient"] for row in counted}) if all(row.get("patient") for row in counted) else None,
         "n_mitoses": sum(row["n_mitoses"] for row in counted),
         "counted_mm2": sum(row["counted_mm2"] for row in counted),
         "n_in_regions": sum(row.get("count_basis") == "region" for row in counted),
