@@ -32,6 +32,13 @@ include: "rules/metrics.smk"
 include: "rules/report.smk"
 
 
+rule all:
+    default_target: True
+    localrule: True
+    input:
+        target_files("all"),
+
+
 onstart:
     RUN.start()
 

@@ -18,7 +18,10 @@ def write_mosaic(path: Path, data: Path, area_mm2: float, mpp: float, codec: str
     """Two round pieces of tissue, from MoNuSeg's TCGA fields, on glass."""
     side = round(FIELD_UM / mpp)
     fields = [field for field in read_reference(data, ("score",)) if field.domain == "monuseg"]
-    images = [resize(field.read()[: round(FIELD_UM / field.mpp), : round(FIELD_UM / field.mpp)], side, side) for field in fields]
+    images = [
+        resize(field.read()[: round(FIELD_UM / field.mpp), : round(FIELD_UM / field.mpp)], side, side)
+        for field in fields
+    ]
     radius = math.sqrt(area_mm2 / 2 / math.pi) * 1000 / mpp
     width, height = round(4.8 * radius), round(2.4 * radius)
     steps = np.arange(side)

@@ -22,7 +22,9 @@ READ_PX = 1920
 def run_metaphase(slide: Path, out: Path) -> tuple[float, float, float]:
     """CPU seconds of all its processes, wall seconds, and the megabytes of the largest."""
     start = time.monotonic()
-    process = subprocess.Popen([sys.executable, "-m", "metaphase", "run", slide, "-o", out, "--cores", "1"], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "metaphase", "run", slide, "-o", out, "--cores", "1"], stdout=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"metaphase run failed with status {status}")
@@ -49,17 +51,26 @@ def main() -> None:
     parser.add_argument("--slides", type=Path, help="keep the assembled slide here, for the next time")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        slide, out = (options.slides or Path(scratch)) / f"{options.codec}-{options.mpp}-{options.area:g}.svs", Path(scratch) / "out"
+        slide, out = (
+            (options.slides or Path(scratch)) / f"{options.codec}-{options.mpp}-{options.area:g}.svs",
+            Path(scratch) / "out",
+        )
         if not slide.exists():
             write_mosaic(slide, options.data, options.area, options.mpp, options.codec)
         cpu, wall, memory = run_metaphase(slide, out)
         peer = read_with_openslide(slide, out / "slides" / slide.stem / "tissue.png")
         row = pd.read_csv(out / "slides.csv").iloc[0]
-        print(f"{slide.name}: {slide.stat().st_size / 1e6:.0f} MB, {row.tissue_mm2:.1f} mm², {row.n_candidates} candidates, {row.n_mitoses} mitoses")
+        print(
+            f"{slide.name}: {slide.stat().st_size / 1e6:.0f} MB, {row.tissue_mm2:.1f} mm², "
+            f"{row.n_candidates} candidates, {row.n_mitoses} mitoses"
+        )
         for file in sorted((out / "logs" / slide.stem).glob("*.tsv"), key=lambda path: path.stat().st_mtime):
             print(f"  {file.name.split('.')[0]:11} {pd.read_csv(file, sep=chr(9)).s[0]:6.1f} s of wall time")
         disk = sum(path.stat().st_size for path in out.rglob("*")) / 1e6
-        print(f"Metaphase  {cpu:.1f} CPU s, {wall:.1f} s of wall time, {memory:.0f} MB in the largest process, {disk:.0f} MB written")
+        print(
+            f"Metaphase  {cpu:.1f} CPU s, {wall:.1f} s of wall time, {memory:.0f} MB in the largest process, "
+            f"{disk:.0f} MB written"
+        )
         print(f"OpenSlide  {peer:.1f} CPU s\nRatio      {cpu / peer:.2f}")
 
 

@@ -1,13 +1,17 @@
 """The named targets. Each asks for its stages of every slide that can have them, and for the tables."""
 
-for target, stages in TARGETS.items():
+
+def target_files(target):
+    stages = with_ancestors(TARGETS[target])
+    cohort = [layout.SLIDES_TABLE, layout.REPORT] if "pictures" in stages else [layout.SLIDES_TABLE]
+    return lambda wildcards: RUN.wanted(stages) + cohort
+
+
+for target in sorted(TARGETS.keys() - {"all"}):
 
     rule:
         name:
             target
-        default_target: target == "all"
         localrule: True
         input:
-            lambda wildcards, stages=stages: RUN.wanted(with_ancestors(stages)),
-            layout.SLIDES_TABLE,
-            layout.REPORT if "pictures" in stages else [],
+            target_files(target),

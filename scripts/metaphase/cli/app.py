@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from metaphase.core.errors import MetaphaseError
+from metaphase.core.errors import MetaphaseError, UsageError
 from metaphase.core.process import available_cores, limit_threads
 
 if TYPE_CHECKING:
@@ -32,9 +32,12 @@ Mpp = Annotated[
     float | None, typer.Option(min=0.05, max=1000, metavar="X", help="Microns per pixel. Needed for a plain image.")
 ]
 Images = Annotated[list[str], typer.Argument(metavar="IMAGE...", help="Slides, or plain PNG, JPEG or TIFF images.")]
-_LABELS = "MIDOG++ JSON, QuPath GeoJSON (a file or a folder), a CSV of points, or the reference data."
+_LABELS = "MIDOG++ JSON, QuPath GeoJSON (a file or a folder), a CSV of points, masks, or the reference data."
 ImageFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where the images are.  [default: beside the labels]")
+]
+Tissue = Annotated[
+    bool, typer.Option("--tissue", help="The tissue model. Implied by a folder of image and mask pairs.")
 ]
 OutFolder = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Folder for the results.")]
 
@@ -153,6 +156,7 @@ def evaluate(
     labels: Annotated[Path, typer.Argument(help=_LABELS)],
     out: OutFolder,
     images: ImageFolder = None,
+    tissue: Tissue = False,
     mpp: Mpp = None,
     split: Annotated[
         str | None,
@@ -162,11 +166,14 @@ def evaluate(
     assignments: Assignments = None,
     cores: Cores = None,
 ) -> None:
-    """Score the models against labelled mitoses, as MIDOG does."""
+    """Score the mitosis models against labelled cells, or the tissue model against masks."""
     threads = _threads(cores)
-    from metaphase.cli.models import evaluate_models
+    from metaphase.cli import masks, models
 
-    evaluate_models(labels, images, mpp, split, out, _settings(config, assignments), threads)
+    settings = _settings(config, assignments)
+    if tissue or masks.is_mask_folder(labels):
+        raise typer.Exit(masks.evaluate_tissue(labels, out, mpp=mpp, split=split, settings=settings, threads=threads))
+    models.evaluate_models(labels, images, mpp, split, out, settings, threads)
 
 
 @app.command()
@@ -174,6 +181,7 @@ def train(
     labels: Annotated[list[Path], typer.Argument(help=f"{_LABELS} Also the output folder of a reviewed run.")],
     out: OutFolder,
     images: ImageFolder = None,
+    tissue: Tissue = False,
     mpp: Mpp = None,
     start: Annotated[Start, typer.Option(help="The first weights.")] = Start.shipped,
     effort: Annotated[
@@ -187,11 +195,19 @@ def train(
     device: Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or cuda.")] = "auto",
     cores: Cores = None,
 ) -> None:
-    """Train, calibrate and export the mitosis models. Run it again to resume."""
-    from metaphase.cli.models import train_models
+    """Train, calibrate and export the mitosis models, or the tissue model. Run it again to resume."""
+    from metaphase.cli import masks, models
 
     effort = effort or (0.2 if start is Start.shipped else 1.0)
-    train_models(labels, images, mpp, out, start.value, effort, prevalence, seed, device, cores or available_cores())
+    threads = cores or available_cores()
+    if not tissue and not any(map(masks.is_mask_folder, labels)):
+        models.train_models(labels, images, mpp, out, start.value, effort, prevalence, seed, device, threads)
+    elif len(labels) == 1:
+        masks.train_tissue(
+            labels[0], out, mpp=mpp, start=start.value, effort=effort, seed=seed, device=device, threads=threads
+        )
+    else:
+        raise UsageError("The tissue model trains on one folder of image and mask pairs. Put them together.")
 
 
 @app.command()
@@ -209,6 +225,18 @@ def fields(
         f"{export_fields(results, out, count, side_mm, seed)} fields are in {out}. "
         "Its README.txt says how to mark them."
     )
+
+
+@app.command()
+def tissue_page(
+    folder: Annotated[Path, typer.Argument(help="Folder for the page.")],
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Build a page that finds the tissue in a dropped thumbnail, inside the browser."""
+    from metaphase.cli.masks import build_page
+
+    build_page(folder, _settings(config, assignments))
 
 
 @app.command()

@@ -57,6 +57,7 @@ def write_masks(images: list[str], out: Path, mpp: float | None, settings: Setti
                 f"{first[output]} and {image} would both be written to {output}. Run them with different -o."
             )
     _refuse_overwriting(images, list(outputs.values()))
+    check_own_models(settings)
     return _for_each(
         list(outputs), lambda image: write_png(outputs[image], tissue_of(Path(image), mpp, settings, threads))
     )

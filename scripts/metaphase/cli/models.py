@@ -91,7 +91,7 @@ def train_models(
     from metaphase.training.cards import write_cards
     from metaphase.training.recipe import train_networks
 
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X", level=logging.ERROR)
     logging.getLogger("metaphase").setLevel(logging.INFO)
     trained = [field for field in fields if field.split == "train"]
     train_networks(trained, out, start=start, effort=effort, seed=seed, device=device, threads=threads)

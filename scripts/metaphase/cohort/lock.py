@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import socket
 import time
 from collections.abc import Iterator
@@ -57,7 +56,6 @@ def locked(out: Path) -> Iterator[None]:
             json.dump(
                 {"host": socket.gethostname(), "pid": os.getpid(), "started": psutil.Process().create_time()}, file
             )
-        shutil.rmtree(out / ".snakemake/locks", ignore_errors=True)  # Holding ours, any of Snakemake's is a dead run's.
         for marker in out.glob(layout.running_file("*", "*")):
             marker.unlink(missing_ok=True)
         yield

@@ -28,8 +28,8 @@ PLANNED = "planned_in"
 
 def check_own_models(settings: Settings) -> None:
     """In another process, so that Snakemake's own stays small."""
-    for kind, card in (("detector", settings.detector.model), ("classifier", settings.classifier.model)):
-        if card:
+    for kind in ("tissue", "detector", "classifier"):
+        if card := getattr(settings, kind).model:
             check = subprocess.run(
                 [sys.executable, "-m", "metaphase.models", kind, card], capture_output=True, text=True
             )

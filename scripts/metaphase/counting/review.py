@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metaphase.imaging.matching import match
+from metaphase.imaging.matching import HIT_UM, match, suppress
 from metaphase.imaging.types import Array, Points
 
 
@@ -21,10 +21,8 @@ def apply_decisions(cells: Points, decisions: Array, mpp: float) -> Review:
 
     Cells are matched by distance, as another model moves them a little. The last decision on a cell stands.
     """
-    latest = np.empty((0, 3))
-    for decision in decisions[::-1]:
-        if match(decision[None, :2], latest[:, :2], mpp)[0] < 0:
-            latest = np.vstack([latest, decision])
+    decisions = decisions.reshape(-1, 3)
+    latest = decisions[suppress(decisions[:, :2], np.arange(len(decisions)), HIT_UM / mpp)]
     matches = match(latest[:, :2], cells, mpp)
     accepted = np.full(len(cells), np.nan)
     accepted[matches[matches >= 0]] = latest[matches >= 0, 2]

@@ -8,11 +8,10 @@ from scipy.optimize import minimize
 from metaphase.core.errors import UsageError
 from metaphase.evaluation.fields import Field
 from metaphase.evaluation.outcomes import framed
-from metaphase.imaging.matching import HIT_UM
+from metaphase.imaging.matching import HIT_UM, suppress
 from metaphase.imaging.types import Array
 from metaphase.mitosis.candidates import find_candidates
 from metaphase.mitosis.filtering import calibrated, logits_at
-from metaphase.mitosis.peaks import suppress
 from metaphase.models.cards import Calibration
 from metaphase.models.loading import Classifier, Detector
 from metaphase.models.network import logit, sigmoid

@@ -1,4 +1,6 @@
-"""Pairing points that mark the same cell, as MIDOG's scoring does."""
+"""Points that mark the same cell."""
+
+from collections import defaultdict
 
 import numpy as np
 
@@ -8,10 +10,26 @@ HIT_UM = 7.5
 
 
 def match(truth: Points, predicted: Points, mpp: float) -> Array:
-    """For each true point, in order, the index of its nearest unused prediction within 7.5 µm, or -1."""
+    """MIDOG's pairing. For each true point in turn, its nearest unused prediction within 7.5 µm, or -1."""
     taken, matches = np.zeros(len(predicted), bool), np.full(len(truth), -1)
     for index, point in enumerate(truth if len(predicted) else ()):
         distance = np.where(taken, np.inf, np.hypot(*(predicted - point).T) * mpp)
         if distance[nearest := distance.argmin()] <= HIT_UM:
             matches[index], taken[nearest] = nearest, True
     return matches
+
+
+def suppress(points: Points, scores: Array, radius: float) -> Array:
+    """Which points remain when each, best first, removes the others within `radius`."""
+    kept = np.zeros(len(points), bool)
+    if radius <= 0:
+        return ~kept
+    grid: dict[tuple[int, int], list[tuple[float, float]]] = defaultdict(list)
+    for index in np.argsort(-scores, kind="stable").tolist():
+        x, y = points[index].tolist()
+        column, row = int(x // radius), int(y // radius)
+        near = (other for i in (-1, 0, 1) for j in (-1, 0, 1) for other in grid.get((column + i, row + j), ()))
+        if all((x - u) ** 2 + (y - v) ** 2 >= radius**2 for u, v in near):
+            kept[index] = True
+            grid[column, row].append((x, y))
+    return kept

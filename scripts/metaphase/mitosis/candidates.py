@@ -10,9 +10,10 @@ import numpy as np
 
 from metaphase.imaging.detail import detail
 from metaphase.imaging.mask import Mask
+from metaphase.imaging.matching import suppress
 from metaphase.imaging.pixels import Pixels, read_mirrored
 from metaphase.imaging.types import RGB, Array, Points
-from metaphase.mitosis.peaks import box_centres, find_peaks, suppress
+from metaphase.mitosis.peaks import box_centres, find_peaks
 from metaphase.models.loading import Detector
 from metaphase.models.network import sigmoid
 

@@ -1,7 +1,5 @@
 """From heat maps and boxes to points."""
 
-from collections import defaultdict
-
 import cv2
 import numpy as np
 
@@ -22,22 +20,6 @@ def find_peaks(heat: Array, threshold: float, radius: int = 1) -> tuple[Points, 
     weights = around**2 / (around**2).sum((1, 2), keepdims=True)
     offsets = np.column_stack([weights.sum(1) @ steps, weights.sum(2) @ steps]) - radius
     return np.column_stack([columns, rows]) + 0.5 + offsets, heat[rows, columns]
-
-
-def suppress(points: Points, scores: Array, radius: float) -> Array:
-    """Which points remain when each, best first, removes the others within `radius`."""
-    kept = np.zeros(len(points), bool)
-    if radius <= 0:
-        return ~kept
-    grid: dict[tuple[int, int], list[tuple[float, float]]] = defaultdict(list)
-    for index in np.argsort(-scores, kind="stable").tolist():
-        x, y = points[index].tolist()
-        column, row = int(x // radius), int(y // radius)
-        near = (other for i in (-1, 0, 1) for j in (-1, 0, 1) for other in grid.get((column + i, row + j), ()))
-        if all((x - u) ** 2 + (y - v) ** 2 >= radius**2 for u, v in near):
-            kept[index] = True
-            grid[column, row].append((x, y))
-    return kept
 
 
 def box_centres(boxes: Array, scores: Array, iou: float) -> tuple[Points, Array]:

@@ -13,7 +13,7 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 
 
 class NetworkCard(Strict):
-    """One ONNX file, which takes N x 3 x H x W float32 RGB as `(value - mean) / std`, for values of 0 to 255."""
+    """One ONNX file. It takes N x 3 x H x W float32 RGB as `(value - mean) / std`, or else N x H x W x 3 bytes."""
 
     file: str
     sha256: str

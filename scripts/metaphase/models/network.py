@@ -46,6 +46,8 @@ class Network:
 
     def run(self, images: RGB) -> list[Array]:
         """All outputs for a batch of N x H x W x 3 images. A model without a batch axis takes a batch of one."""
+        if self._input.type == "tensor(uint8)":
+            return self._session.run(None, {self._input.name: np.ascontiguousarray(images)})
         count, height, width, _ = images.shape
         batch = np.empty((count, 3, height, width), np.float32)
         for channel, plane in enumerate(cv2.split(images.reshape(count * height, width, 3))):

@@ -9,8 +9,7 @@ from metaphase.core import layout
 from metaphase.core.errors import SlideError
 from metaphase.core.job import Job
 from metaphase.imaging import jpeg
-from metaphase.imaging.pixels import WHITE, BlockPixels, Pixels, crops_at
-from metaphase.imaging.types import RGB
+from metaphase.imaging.pixels import WHITE, Pixels, crops_at
 from metaphase.report.cuttings import Cutting, Cuttings, Square, read_cuttings, write_cuttings
 
 CELL_MPP = 0.25
@@ -48,15 +47,9 @@ def _from_tiles(job: Job, cells: list[Square]) -> Cuttings:
         if tiles.attributes["storage"] == "coords" or tiles.attributes["slide_identity"] != job.identity:
             return {}
         size, downsample = tiles.size_px, float(tiles.attributes["downsample"])
-        positions = np.rint(tiles.coords / downsample / size).astype(int).tolist()
-        stored = {(column, row): index for index, (column, row) in enumerate(positions)}
-
-        def load(column: int, row: int) -> RGB:
-            index = stored.get((column, row))
-            return np.full((size, size, 3), WHITE, np.uint8) if index is None else tiles[index]
-
-        pixels = BlockPixels(
-            round(job["width_px"] / downsample), round(job["height_px"] / downsample), (size, size), load
+        stored, white = set(map(tuple, tiles.grid.tolist())), np.full((size, size, 3), WHITE, np.uint8)
+        pixels = tiles.as_pixels(
+            round(job["width_px"] / downsample), round(job["height_px"] / downsample), lambda *_: white
         )
         covered = [cell for cell in cells if (cell.x // (size * downsample), cell.y // (size * downsample)) in stored]
         return {square: Cutting(data, False) for square, data in _cut(pixels, downsample, covered)}

@@ -17,7 +17,7 @@ def run(job: Job) -> Record:
     rng = np.random.default_rng([settings.seed, zlib.crc32(job.identity.encode())])
     with Tiles(job.folder / layout.TILES) as tiles:
         step = tiles.size_px * tiles.attributes["downsample"]
-        columns, rows = np.rint(tiles.coords / step).astype(int).T
+        columns, rows = tiles.grid.T
         sources = choose_sources(read_mask(job, layout.TISSUE).coverage(step)[rows, columns], settings.count, rng)
         storage = "lossless" if tiles.attributes["storage"] == "lossless" else "jpeg"
         attributes = tiles.attributes | {"synthetic": True, "storage": storage}

@@ -1,12 +1,14 @@
 """The pixels that the models see."""
 
-import numpy as np
+from functools import partial
 
 from metaphase.imaging import jpeg
 from metaphase.imaging.pixels import BlockPixels
 from metaphase.imaging.types import RGB
 from metaphase.slides.plane import Plane
 from metaphase.store.tiles import Tiles
+
+BLOCK_PX = 256
 
 
 def analysis_pixels(plane: Plane, tiles: Tiles | None) -> BlockPixels:
@@ -15,7 +17,10 @@ def analysis_pixels(plane: Plane, tiles: Tiles | None) -> BlockPixels:
     Stored tiles that hold exactly those pixels save decoding the slide again. Anything else is read from the
     slide and coded in the same way, so no setting of the tiles can change a count.
     """
-    size, stored = 256, {}
+
+    def coded(size: int, column: int, row: int) -> RGB:
+        return jpeg.round_trip(plane.read(column * size, row * size, size, size))
+
     if (
         tiles is not None
         and not tiles.synthetic
@@ -24,13 +29,5 @@ def analysis_pixels(plane: Plane, tiles: Tiles | None) -> BlockPixels:
         and tiles.attributes["downsample"] == plane.downsample
         and tiles.size_px % jpeg.BLOCK_PX == 0
     ):
-        size = tiles.size_px
-        positions = np.rint(tiles.coords / plane.downsample / size).astype(int).tolist()
-        stored = {(column, row): index for index, (column, row) in enumerate(positions)}
-
-    def load(column: int, row: int) -> RGB:
-        if tiles is not None and (column, row) in stored:
-            return tiles[stored[column, row]]
-        return jpeg.round_trip(plane.read(column * size, row * size, size, size))
-
-    return BlockPixels(plane.width, plane.height, (size, size), load)
+        return tiles.as_pixels(plane.width, plane.height, partial(coded, tiles.size_px))
+    return BlockPixels(plane.width, plane.height, (BLOCK_PX, BLOCK_PX), partial(coded, BLOCK_PX))

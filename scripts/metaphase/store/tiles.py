@@ -1,7 +1,8 @@
 """Tiles in HDF5. docs/outputs.md describes the format."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
@@ -12,6 +13,7 @@ import numpy as np
 from metaphase.core.errors import UsageError
 from metaphase.core.files import replacing
 from metaphase.imaging import jpeg
+from metaphase.imaging.pixels import BlockPixels
 from metaphase.imaging.types import RGB, Array, Points
 
 if TYPE_CHECKING:
@@ -75,7 +77,10 @@ class Tiles(Sequence[RGB]):
     @property
     def _file(self) -> h5py.File:
         if self._opened.get("pid") != os.getpid():
-            file = h5py.File(self.path, "r", locking=False)
+            try:  # HDF5 refuses to have a file open both with and without locks, and users open it with the default.
+                file = h5py.File(self.path, "r")
+            except OSError:
+                file = h5py.File(self.path, "r", locking=False)
             self._opened = {"pid": os.getpid(), "file": file, "pixels": file.get("jpeg", file.get("imgs"))}
         return self._opened["file"]
 
@@ -94,6 +99,20 @@ class Tiles(Sequence[RGB]):
             self._opened["plane"] = Plane(self._opened["slide"], self.attributes["asked_downsample"])
         return self._opened["plane"]
 
+    @cached_property
+    def grid(self) -> Array:
+        """N x 2: the column and row of each tile."""
+        return np.rint(self.coords / self.attributes["downsample"] / self.size_px).astype(int)
+
+    def as_pixels(self, width: int, height: int, otherwise: Callable[[int, int], RGB]) -> BlockPixels:
+        """The tiles joined into an image. `otherwise` gives the tile at a column and row that is not stored."""
+        stored = {(column, row): index for index, (column, row) in enumerate(self.grid.tolist())}
+
+        def load(column: int, row: int) -> RGB:
+            return self[stored[column, row]] if (column, row) in stored else otherwise(column, row)
+
+        return BlockPixels(width, height, (self.size_px, self.size_px), load)
+
     def __len__(self) -> int:
         return len(self.coords)
 
@@ -110,9 +129,8 @@ class Tiles(Sequence[RGB]):
             return jpeg.decode(pixels[self._offsets[index] : self._offsets[index + 1]].data)
         if pixels is not None:
             return pixels[index]
-        plane = self._plane()
-        x, y = (round(corner / plane.downsample / self.size_px) * self.size_px for corner in self.coords[index])
-        return plane.read(x, y, self.size_px, self.size_px).copy()
+        x, y = (self.grid[index] * self.size_px).tolist()
+        return self._plane().read(x, y, self.size_px, self.size_px).copy()
 
     def close(self) -> None:
         opened, self._opened = self._opened, {}

@@ -27,7 +27,7 @@ _SCORES = "area_mm2", "n_labelled", "detected_per_mm2", "precision", "recall", "
 
 
 def _network(out: Path, name: str, **outputs: int | None) -> NetworkCard:
-    file = {"file": f"{name}.onnx", "sha256": checksum(out / f"{name}.onnx"), "views": VIEWS.get(name, 1)}
+    file = {"file": f"{name}.int8.onnx", "sha256": checksum(out / f"{name}.int8.onnx"), "views": VIEWS.get(name, 1)}
     return NetworkCard.model_validate(file | {"mean": (networks.INPUT_MEAN,) * 3, "std": (1, 1, 1)} | outputs)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 import cv2
+import numpy as np
 import torch
 from torch import nn
 
@@ -22,6 +23,7 @@ from metaphase.training.detector import DetectorTask
 from metaphase.training.export import export, load_weights
 from metaphase.training.images import Image, load_images
 from metaphase.training.loop import Schedule, Task, fit
+from metaphase.training.quantise import quantise
 
 log = logging.getLogger(__name__)
 Start = Literal["shipped", "imagenet", "scratch"]
@@ -44,6 +46,7 @@ DESIGNS = {
 }
 ENSEMBLE = "wide", "resnet", "densenet"
 STORED_BATCHES = 1_500
+CALIBRATION_BATCHES = 6
 FINE_TUNING_RATE = 0.2
 
 
@@ -91,6 +94,11 @@ class Training:
         network = fit(network, self._task(name), schedule, self.out / "checkpoints" / f"{name}.pt")
         export(network, self.out / f"{name}.onnx", any_size=name == "detector")
 
+    def quantise(self, name: str) -> None:
+        rng, task = np.random.default_rng(self.seed), ClassifierTask(self.candidates)
+        views = np.concatenate([task.batch(rng)[0] for _ in range(CALIBRATION_BATCHES)])
+        quantise(self.out / f"{name}.onnx", self.out / f"{name}.int8.onnx", views)
+
 
 def _claim(out: Path, fingerprint: str) -> None:
     """Checkpoints may only be resumed by the run that made them."""
@@ -107,7 +115,7 @@ def _claim(out: Path, fingerprint: str) -> None:
 def train_networks(
     fields: list[Field], out: Path, *, start: Start, effort: float, seed: int, device: str, threads: int
 ) -> None:
-    """Write each network's ONNX file. Called again, it goes on where it was stopped."""
+    """Write each network in float32, for further training, and in 8 bits. Called again, it resumes."""
     if not any(len(field.mitoses) for field in fields):
         raise UsageError("The training images have no labelled mitosis. Check the labels and their split.")
     if device == "auto":
@@ -124,3 +132,6 @@ def train_networks(
             if not (out / f"{name}.onnx").exists():
                 log.info("Training the %s network", name)
                 training.train(name)
+        for name in DESIGNS:
+            if not (out / f"{name}.int8.onnx").exists():
+                training.quantise(name)

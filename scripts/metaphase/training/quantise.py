@@ -1,0 +1,77 @@
+"""The 8-bit copies of the networks, which are the ones that run."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from onnxruntime import quantization
+
+from metaphase.core.files import replacing
+from metaphase.imaging.types import RGB, Array
+from metaphase.training.networks import INPUT_MEAN
+
+
+class _Batches(quantization.CalibrationDataReader):
+    def __init__(self, views: RGB) -> None:
+        starts = range(0, len(views) - 31, 32)
+        self._batches: Iterator[Array] = (
+            views[i : i + 32].transpose(0, 3, 1, 2).astype(np.float32) - INPUT_MEAN for i in starts
+        )
+
+    def get_next(self) -> dict[str, Array] | None:
+        batch = next(self._batches, None)
+        return None if batch is None else {"image": batch}
+
+
+def _pack_stem(model: onnx.ModelProto, stem: onnx.NodeProto) -> bool:
+    """Let a stride-4 stem read each run of 4 pixels as one of 12 channels. The sums are the same, 3 times as fast."""
+    attributes = {attribute.name: attribute.ints for attribute in stem.attribute}
+    if stem.op_type != "QLinearConv" or attributes["strides"] != [4, 4] or attributes["kernel_shape"] != [6, 6]:
+        return False
+    stored = next(tensor for tensor in model.graph.initializer if tensor.name == stem.input[3])
+    widened = np.pad(numpy_helper.to_array(stored), ((0, 0), (0, 0), (0, 0), (3, 3)))
+    packed = widened.reshape(-1, 3, 6, 3, 4).transpose(0, 4, 1, 2, 3).reshape(-1, 12, 6, 3)
+    stored.CopyFrom(numpy_helper.from_array(packed, stored.name))
+    attributes["kernel_shape"][:], attributes["strides"][:] = [6, 3], [4, 1]
+    model.graph.initializer.append(numpy_helper.from_array(np.array([0, 0, -1, 12]), "packed_shape"))
+    model.graph.node.insert(0, helper.make_node("Reshape", ["image", "packed_shape"], ["packed"]))
+    return True
+
+
+def _take_bytes(model: onnx.ModelProto) -> None:
+    """Make the input N x H x W x 3 bytes, where its first step was to quantise floats back into those bytes."""
+    image, first = model.graph.input[0], next(node for node in model.graph.node if "image" in node.input)
+    if first.op_type == "QuantizeLinear":
+        packed = _pack_stem(model, next(node for node in model.graph.node if first.output[0] in node.input))
+        first.CopyFrom(
+            helper.make_node("Transpose", ["packed" if packed else "image"], first.output, perm=[0, 3, 1, 2])
+        )
+        batch, _, height, width = (side.dim_param or side.dim_value for side in image.type.tensor_type.shape.dim)
+        image.CopyFrom(helper.make_tensor_value_info("image", onnx.TensorProto.UINT8, [batch, height, width, 3]))
+        del model.graph.value_info[:]
+
+
+def quantise(source: Path, target: Path, views: RGB) -> None:
+    """Weights get 7 bits: with 8, the sums overflow on processors without VNNI, and counts would differ there."""
+    with tempfile.TemporaryDirectory() as scratch, replacing(target) as temporary, redirect_stdout(None):
+        fused = Path(scratch) / "fused.onnx"
+        quantization.quant_pre_process(source, fused, skip_symbolic_shape=True)
+        as_stored = {"scale": np.array(1, np.float32), "zero_point": np.array(INPUT_MEAN, np.uint8)}
+        convolutions = [node for node in onnx.load(fused).graph.node if node.op_type == "Conv"]
+        quantization.quantize_static(
+            fused, temporary, _Batches(views),
+            quant_format=quantization.QuantFormat.QOperator,
+            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool", "Concat", "AveragePool"],
+            nodes_to_exclude=[node.name for node in convolutions if node.output[0] == "logits"],
+            calibrate_method=quantization.CalibrationMethod.Percentile,
+            per_channel=True, reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8, weight_type=quantization.QuantType.QInt8,
+            extra_options={"CalibPercentile": 99.995, "TensorQuantOverrides": {"image": [as_stored]}},
+        )  # fmt: skip
+        model = onnx.load(temporary, format="protobuf")
+        _take_bytes(model)
+        onnx.save(model, temporary, format="protobuf")

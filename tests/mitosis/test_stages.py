@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from helpers import settings
+from metaphase.core.pipeline import classifier_card, detector_card
+from metaphase.imaging.matching import suppress
+from metaphase.imaging.pixels import ArrayPixels
+from metaphase.mitosis import candidates, filtering
+from metaphase.mitosis.peaks import find_peaks
+from metaphase.models.loading import Classifier, check_classifier, check_detector, load_classifier, load_detector
+
+
+def test_the_shipped_cards_fit_and_give_a_probability(drawn):
+    check_detector(detector_card(settings()))
+    check_classifier(classifier_card(settings()))
+    points = np.vstack([drawn[1], [[30, 30]]])
+    scores = filtering.score_candidates(
+        ArrayPixels(drawn[0]), points, 1, load_classifier(classifier_card(settings()), 1), settings().classifier
+    )
+    assert scores.probability[-1] < 0.05 < 0.3 < scores.probability[:-1].min()
+
+
+def test_a_peak_lies_between_two_equal_cells():
+    heat = np.zeros((5, 6))
+    heat[2, 2:4] = 0.8
+    points, scores = find_peaks(heat, 0.5)
+    assert points[suppress(points, scores, 1)].tolist() == [[3, 2.5]]
+
+
+@pytest.mark.parametrize("window_px", [64, 160])
+def test_windows_leave_no_seams(drawn, monkeypatch, window_px):
+    def found():
+        result = candidates.find_candidates(
+            ArrayPixels(drawn[0]), None, load_detector(detector_card(settings()), 1), 0.02
+        )
+        return np.array(sorted(np.column_stack([result.points, result.scores]).round(2).tolist()))
+
+    whole = found()
+    monkeypatch.setattr(candidates, "WINDOW_PX", window_px)
+    assert len(whole) > 6
+    assert found() == pytest.approx(whole, abs=0.02)
+
+
+def test_the_ensembles_work_is_bounded_and_no_candidate_is_dropped(drawn):
+    shipped = load_classifier(classifier_card(settings()), 1)
+    all_doubtful = Classifier(shipped.card.model_copy(update={"doubtful": (0, 1)}), shipped.ensemble, shipped.student)
+    points = np.random.default_rng(0).random((300, 2)) * 800
+    scores = {
+        mode: filtering.score_candidates(
+            ArrayPixels(drawn[0]), points, 2, all_doubtful, settings(classifier__mode=mode).classifier
+        )
+        for mode in ("cascade", "ensemble", "student")
+    }
+    cascade = scores["cascade"]
+    assert (cascade.by_ensemble.sum(), cascade.over_budget) == (60, 240)
+    assert cascade.probability == pytest.approx(
+        np.where(cascade.by_ensemble, scores["ensemble"].probability, scores["student"].probability), abs=1e-4
+    )
