@@ -1,15 +1,13 @@
 """The whole default run beside OpenSlide's reading of the same tissue: python benchmarks/pipeline.py DATA."""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import openslide
 import pandas as pd
+from measure import apart, measure
 from mosaic import write_mosaic
 
 from metaphase.imaging.mask import Mask
@@ -17,18 +15,6 @@ from metaphase.store.images import read_grey
 
 READ_PX = 1920
 """Whole TIFF tiles, which is OpenSlide's fastest way."""
-
-
-def run_metaphase(slide: Path, out: Path) -> tuple[float, float, float]:
-    """CPU seconds of all its processes, wall seconds, and the megabytes of the largest."""
-    start = time.monotonic()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "metaphase", "run", slide, "-o", out, "--cores", "1"], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"metaphase run failed with status {status}")
-    return usage.ru_utime + usage.ru_stime, time.monotonic() - start, usage.ru_maxrss / 1024
 
 
 def read_with_openslide(path: Path, mask_file: Path) -> float:
@@ -56,8 +42,8 @@ def main() -> None:
             Path(scratch) / "out",
         )
         if not slide.exists():
-            write_mosaic(slide, options.data, options.area, options.mpp, options.codec)
-        cpu, wall, memory = run_metaphase(slide, out)
+            apart(write_mosaic, slide, options.data, options.area, options.mpp, options.codec)
+        cpu, wall, memory = measure("metaphase", "run", slide, "-o", out, "--cores", "1")
         peer = read_with_openslide(slide, out / "slides" / slide.stem / "tissue.png")
         row = pd.read_csv(out / "slides.csv").iloc[0]
         print(

@@ -25,6 +25,12 @@ def test_sheets_as_people_save_them(tmp_path, text, encoding):
     assert read(tmp_path / "s.csv") == [("é 1.svs", 0.25), ("b.svs", None)]
 
 
+@pytest.mark.parametrize("typed", ["1001.5", "1001,5", "1,001.5", "1.001,5", "1 001,5", "1.0015E+03", "1001.50 px"])
+def test_numbers_in_any_spelling(tmp_path, typed):
+    (tmp_path / "s.csv").write_text(f"slide;mpp\na;{typed}\nTotal;9\n")
+    assert read(tmp_path / "s.csv") == [("a", 1001.5)]
+
+
 def test_a_workbook(tmp_path):
     book = openpyxl.Workbook()
     for row in (["Cohort"], [], ["Slide", "mpp"], ["a.svs", 0.25]):

@@ -26,18 +26,16 @@ def read_manifest(path: Path) -> list[ManifestRow]:
             raise row.error("filename", "the file's name, as in the GDC's manifest")
         if not filename.lower().endswith(SLIDE_SUFFIXES):
             continue
-        md5, size = row.known.get("md5", "").lower(), row.known.get("size", "").lstrip("'")
+        md5, size, typed = row.known.get("md5", "").lower(), row.number("size"), row.known.get("size", "").lower()
         if md5 and not re.fullmatch(r"[0-9a-f]{32}", md5):
             raise row.error("md5", "32 hexadecimal digits, as in the GDC's manifest")
-        digits = re.fullmatch(r"(\d+|\d{1,3}(?:[,.' \u202f\u2019]\d{2,3})*[,.' \u202f\u2019]\d{3})(?:[.,]00?)?", size)
-        if size and not digits:
-            raise row.error(
-                "size", "the whole number of bytes, as in the GDC's manifest (a spreadsheet may have rounded it)"
-            )
-        file_id = row.known.get("id", "").lower()
-        rows[file_id, filename] = ManifestRow(
-            file_id, filename, md5, int(re.sub(r"\D", "", digits[1])) if digits else None
-        )
+        # A spreadsheet turns 1003225243 into 1.00E+09, which would mark a sound file as damaged.
+        if size is not None and (size % 1 or sum(map(str.isdigit, typed.partition("e")[0])) < len(str(int(size)))):
+            raise row.error("size", "every digit of the number of bytes, as in the GDC's manifest")
+        if "id" not in row.known:
+            raise row.error("id", "the file's id, as in the GDC's manifest")
+        file_id = row.known["id"].lower()
+        rows[file_id, filename] = ManifestRow(file_id, filename, md5, None if size is None else int(size))
     if not rows:
         raise UsageError(f"{path} lists no slides. Give a manifest of slide images.")
     return list(rows.values())

@@ -49,6 +49,8 @@ def read_samples(path: Path) -> list[Sample]:
                 row.where, row.known["slide"].replace("\\", "/"), mpp, patient, row.truth("exclude"), regions, row.other
             )
         )
+    if not samples:
+        raise UsageError(f"{path} has a header but no rows. Fill it in, or leave out --samples.")
     return samples
 
 

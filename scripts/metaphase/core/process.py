@@ -1,7 +1,9 @@
 """Processes that end with their parent, and files that show that their owner lives."""
 
+import io
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -62,6 +64,12 @@ def limit_threads(threads: int) -> None:
     """Call before numpy is imported. Otherwise each library starts a thread for every core of the node."""
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ[variable] = str(threads)
+
+
+def print_any_name() -> None:
+    """File names can hold what the terminal's encoding lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def available_cores() -> int:

@@ -40,14 +40,15 @@ class SheetRow:
     def number(self, column: str) -> float | None:
         if column not in self.known:
             return None
-        match = re.fullmatch(
-            r"'?([-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?)\s*([µμu]m(/px|/pixel)?|px)?", self.known[column], re.I
-        )
-        if not match:
-            raise self.error(column, "a number")
-        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", match[1]):
+        text = re.sub(r"^'|\s*([μu]m(/px|/pixel)?|px)$", "", unicodedata.normalize("NFKC", self.known[column]).lower())
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
             raise self.error(column, "it without a thousands separator, or with a decimal point")
-        return float(match[1].replace(",", "."))
+        grouped = re.fullmatch(r"[1-9]\d{0,2}([,.' \u2019])(\d{2,3}\1)*\d{3}((?!\1)[.,]\d+)?", text)
+        if grouped and not re.fullmatch(r"\d+\.\d+", text):
+            text = text.replace(grouped[1], "")
+        if not re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d\d?)?", text):
+            raise self.error(column, "a number")
+        return float(text.replace(",", "."))
 
     def truth(self, column: str) -> bool:
         word = self.known.get(column, "no").casefold()
@@ -92,6 +93,11 @@ def _split(text: str, separator: str, path: Path, limit: int | None = None) -> l
     return rows
 
 
+def _is_remark(cells: list[str]) -> bool:
+    comment = cells[0].startswith(("#", "```")) and not any(cells[1:])
+    return comment or _plain(cells[0]) in ("total", "sum", "grandtotal")
+
+
 def read_sheet(
     path: Path, required: Mapping[str, Sequence[str]], optional: Mapping[str, Sequence[str]]
 ) -> list[SheetRow]:
@@ -123,7 +129,7 @@ def read_sheet(
             raise UsageError(f"{path} has two columns named {name!r}. Rename or remove one.")
     rows = []
     for line, cells in _split(text, SEPARATORS[-rank], path):
-        if line <= -header_line or cells == header or (cells[0].startswith("#") and not any(cells[1:])):
+        if line <= -header_line or cells == header or _is_remark(cells):
             continue
         if any(cells[len(header) :]):
             raise UsageError(
