@@ -6,7 +6,7 @@ kind: tissue
 finest_mpp: 8.0
 network:
   file: tissue.onnx
-  sha256: 23b6fab9d70d7b2ecf5690b22f7f86eab96313eb9d343404b5bd339e82de68ca
+  sha256: 7e820391b7ba078866ea0b75e10fefd6dd383369b164e12f64e0b1246cca0f2a
   mean:
   - 160.0
   - 160.0
@@ -16,8 +16,6 @@ network:
   - 1.0
   - 1.0
   output: logits
-  mitosis: 0
-  views: 1
 tissue: 0
 spoiled: 1
 spoiled_threshold: 0.5
@@ -52,19 +50,19 @@ notes:
 scores:
   model-labelled masks:
     n_images: 38
-    iou: 0.9509
+    iou: 0.9599
     stained_kept: 0.9992
-    outline_kept: 0.9377
-    pen_on_glass_called: 0.041
-    clean_glass_called: 0.0003
-    covered_tissue_spoiled: 0.9074
+    outline_kept: 0.9365
+    pen_on_glass_called: 0.0304
+    clean_glass_called: 0.0002
+    covered_tissue_spoiled: 0.9542
     clean_tissue_spoiled: 0.0006
-    least_stained_kept: 0.9895
+    least_stained_kept: 0.9945
   composites:
     n_images: 300
-    iou: 0.9381
-    covered_tissue_spoiled: 0.6533
-    clean_tissue_spoiled: 0.0129
+    iou: 0.9585
+    covered_tissue_spoiled: 0.691
+    clean_tissue_spoiled: 0.0087
   int8:
-    iou_lost: 0.127
-    time_over_float32: 1.29
+    iou_lost: 0.0007
+    time_over_float32: 0.94

@@ -5,7 +5,7 @@ histoprep/biopsy_ink.jpg: {unknown: [[65, 65, 75, 100]]}
 histoqc/coverslip_he.jpg: {faint: 0.012, close_px: 10, glass: [[0, 0, 25, 30], [75, 0, 100, 28]]}
 histoqc/coverslip_ihc.jpg: {stain: any, pen: false, faint: 0.035, glass: [[0, 0, 100, 28], [0, 28, 36, 100], [82, 28, 100, 100]], unknown: [[36, 52, 48, 64], [60, 52, 66, 64]]}
 histoqc/pen_green.jpg: {faint: 0.012, close_px: 10, glass: [[0, 0, 30, 14]]}
-histoqc/pen_red.jpg: {red_pen: 0.2}
+histoqc/pen_red.jpg: {red_pen: 0.2, glass: [[82, 36, 100, 60], [0, 26, 15, 63], [47, 0, 68, 13.5]]}
 mskcc_pen/mskcc_008.jpg: {unknown: [[65, 70, 90, 85]]}
 mskcc_pen/mskcc_022.jpg: {unknown: [[0, 55, 25, 100]]}
 mskcc_pen/mskcc_032.jpg: {unknown: [[10, 0, 65, 16]]}

@@ -14,7 +14,7 @@ HAEMATOXYLIN = np.array([1, 0.92, 0.55], np.float32)
 DAB = np.array([0.55, 0.85, 1.2], np.float32)
 MARKS = (
     (marks.fold, 0.1), (marks.ink, 0.06), (marks.pen, 0.35), (marks.cracks, 0.07), (marks.bubbles, 0.08),
-    (marks.coverslip, 0.1), (marks.dust, 0.25), (marks.shading, 0.2),
+    (marks.coverslip, 0.1), (marks.dust, 0.25), (marks.residue, 0.12), (marks.shading, 0.2),
 )  # fmt: skip
 """Each with the share of scenes that have it."""
 

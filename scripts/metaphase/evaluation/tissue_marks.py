@@ -10,7 +10,7 @@ from metaphase.imaging.types import Array
 
 PENS = np.array(
     [(1, 1, 1), (0.85, 1, 0.85), (0.78, 1, 0.74), (0.9, 0.95, 1), (1, 0.7, 0.2), (1, 0.5, 0.15), (1, 0.85, 0.35),
-     (1, 0.3, 0.45), (1, 0.4, 0.8), (0.12, 1, 0.85), (0.06, 1, 0.7)], np.float32,
+     (1, 0.3, 0.45), (1, 0.4, 0.8), (0.12, 1, 0.85), (0.06, 1, 0.7), (0.14, 1, 0.66)], np.float32,
 )  # fmt: skip
 """Optical densities of black, blue, green and red markers."""
 INKS = np.array([(1, 1, 1), (1, 0.75, 0.25), (1, 0.45, 0.8), (0.15, 0.4, 1)], np.float32)
@@ -92,11 +92,13 @@ def pen(scene: Scene, rng: Generator) -> None:
     body = soft(drawing, min(7, max(0.5, width * spread(rng, 0.02, 0.2))))
     colour = PENS[rng.integers(len(PENS))] * rng.uniform(0.9, 1.1, 3)
     amount = body * spread(rng, 0.9 if colour[0] < 0.2 else 0.45, 3.5) * np.exp(0.2 * noise(size, 2 * width + 8, rng))
-    if manner > 0.75:  # A dry pen leaves streaks.
-        streaks = cv2.resize(rng.standard_normal((size // 2, 6), np.float32), (size, size))
-        amount *= np.clip(0.7 + 0.6 * np.rot90(streaks, int(rng.integers(2))), 0, 1)
+    if manner > (0.5 if colour[0] < 0.2 else 0.8):  # A dry pen leaves streaks. In red, they look much like eosin.
+        grid = int(size / rng.uniform(1.2, 3)), int(size / spread(rng, 5, 25))
+        streaks = np.rot90(cv2.resize(rng.standard_normal(grid, np.float32), (size, size)), int(rng.integers(2)))
+        wetness = rng.uniform(0, 0.7) + 0.25 * noise(size, 40, rng)
+        amount *= np.clip(wetness + rng.uniform(0.25, 0.6) * streaks, 0, 1) * rng.uniform(0.45, 1)
     scene.darken(amount, colour)
-    scene.spoil(amount > SPOILING_DENSITY)
+    scene.spoil(cv2.blur(amount, (3, 3)) > SPOILING_DENSITY)
 
 
 def ink(scene: Scene, rng: Generator) -> None:
@@ -159,6 +161,14 @@ def dust(scene: Scene, rng: Generator) -> None:
         cv2.circle(drawing, centre, int(rng.integers(3)), int(rng.integers(60, 256)), -1)
     smudge = np.clip(noise(scene.size, spread(rng, 10, 50), rng) - 0.8, 0, 1) * rng.choice((0, 0.25))
     scene.darken(soft(drawing, spread(rng, 0.4, 2)) * spread(rng, 0.2, 1.5) + smudge, rng.uniform(0.95, 1.05, 3))
+
+
+def residue(scene: Scene, rng: Generator) -> None:
+    """Colourless crumbs of mountant or wax, darkest at their rims."""
+    field = noise(scene.size, spread(rng, 6, 25), rng) + 0.3 * noise(scene.size, 3, rng) + noise(scene.size, 60, rng)
+    crumbs = (field > rng.uniform(1.2, 2.2)).astype(np.float32)
+    amount = (1.3 * crumbs - cv2.blur(crumbs, (3, 3))).clip(0) * np.exp(0.5 * noise(scene.size, 1.5, rng))
+    scene.darken(amount * spread(rng, 0.06, 0.3), rng.uniform(0.93, 1.07, 3))
 
 
 def shading(scene: Scene, rng: Generator) -> None:

@@ -20,13 +20,20 @@ TILE_PX, SMALLEST_TILE_PX = 512, 64
 Scale = Annotated[float, Field(ge=1, le=200)]
 
 
+class TissueNetworkCard(NetworkCard):
+    """The keys that only the mitosis models use are not written."""
+
+    mitosis: Literal[0] = Field(0, exclude=True)
+    views: Literal[1] = Field(1, exclude=True)
+
+
 class TissueCard(Card):
     """The keys are explained in docs/tissue.md."""
 
     kind: Literal["tissue"]
     mpp: Scale
     finest_mpp: Scale | None = None
-    network: NetworkCard
+    network: TissueNetworkCard
     tissue: NonNegativeInt = 0
     spoiled: NonNegativeInt | None = None
     spoiled_threshold: Probability = 0.5

@@ -24,7 +24,7 @@ from metaphase.training.tissue.task import Thumbnail, TissueTask
 from metaphase.training.tissue.unet import IMAGENET, UNet
 
 log = logging.getLogger(__name__)
-STEPS, LEARNING_RATE = 22_000, 4e-3
+STEPS, LEARNING_RATE = 20_000, 4e-3
 CALIBRATION_CROPS = 256
 
 
