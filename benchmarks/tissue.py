@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -21,7 +22,7 @@ from metaphase.core.settings import load_settings
 from metaphase.demo.tissue import draw_tissue
 from metaphase.models.network import Network
 from metaphase.models.tissue import TissueCard, TissueModel, load_tissue
-from metaphase.tissue.segment import segment
+from metaphase.tissue.segment import segment_with
 from metaphase.training.export import export
 from metaphase.training.networks import convolution
 
@@ -84,31 +85,27 @@ def stock_model(folder: Path, threads: int) -> TissueModel:
     return TissueModel(card, Network(card.network, folder, threads))
 
 
-def seconds(jobs: dict[str, Callable[[], object]]) -> dict[str, np.ndarray]:
+def seconds(jobs: list[Callable[[], object]]) -> np.ndarray:
     """The least CPU and wall time of each job. They take turns, so that other load falls on all alike."""
-    times: dict[str, list[tuple[float, float]]] = {name: [] for name in jobs}
-    for _ in range(RUNS):
-        for name, job in jobs.items():
-            cpu, wall = time.process_time(), time.perf_counter()
-            job()
-            times[name].append((time.process_time() - cpu, time.perf_counter() - wall))
-    return {name: np.min(taken, 0) for name, taken in times.items()}
+    times = np.empty((RUNS, len(jobs), 2))
+    for run, number in np.ndindex(RUNS, len(jobs)):
+        cpu, wall = time.process_time(), time.perf_counter()
+        jobs[number]()
+        times[run, number] = time.process_time() - cpu, time.perf_counter() - wall
+    return times.min(0)
 
 
 def report(size_mm: tuple[float, float], stock: TissueModel, threads: int) -> None:
-    settings = load_settings(("benchmark", {"tissue.method": "model"})).tissue
+    settings = load_settings().tissue
     ours, section = load_tissue(tissue_card(settings), threads), draw_tissue(1024, 1024, 0, 0)[0]
     coarse, fine = (cv2.resize(section, [round(1000 * side / mpp) for side in size_mm]) for mpp in (40, 8))
-    times = seconds({
-        "stock UNet, network alone": lambda: stock.probabilities(coarse),
-        "Metaphase, network alone": lambda: ours.probabilities(coarse),
-        "Metaphase, whole mask from 40 µm/px": lambda: segment(coarse, 40, settings, threads),
-        "Metaphase, whole mask from 8 µm/px": lambda: segment(fine, 8, settings, threads),
-    })  # fmt: skip
-    print(f"\n{size_mm[0]} x {size_mm[1]} mm: CPU s per cm², wall s per cm², share of the stock UNet's CPU time")
-    for name, taken in times.items():
-        cpu, wall = taken / (size_mm[0] * size_mm[1] / 100)
-        print(f"  {name:38}{cpu:8.4f}{wall:8.4f}{taken[0] / times['stock UNet, network alone'][0]:7.2f}")
+    print(f"\n{size_mm[0]} x {size_mm[1]} mm, in seconds per cm²:       stock CPU, wall    ours CPU, wall   ratio")
+    for name, work in (
+        ("network alone", lambda model: model.probabilities(coarse)),
+        ("whole mask, 8 µm/px thumbnail", lambda model: segment_with(model, fine, 8, settings)),
+    ):
+        times = seconds([partial(work, stock), partial(work, ours)]) / (size_mm[0] * size_mm[1] / 100)
+        print(f"  {name:36}", *(f"{value:8.4f}" for value in times.ravel()), f"{times[1, 0] / times[0, 0]:6.2f}")
 
 
 if __name__ == "__main__":

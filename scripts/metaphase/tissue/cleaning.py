@@ -7,10 +7,15 @@ from metaphase.imaging.types import Array
 
 
 def _without_small(mask: Array, min_px: float, connectivity: int) -> Array:
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=connectivity)
-    large = stats[:, cv2.CC_STAT_AREA] >= min_px
+    """Areas are summed over runs of equal pixels, which is several times quicker than OpenCV's statistics."""
+    _, labels = cv2.connectedComponents(np.ascontiguousarray(mask, np.uint8), connectivity=connectivity)
+    changes = np.ones(mask.shape, bool)
+    np.not_equal(mask[:, 1:], mask[:, :-1], out=changes[:, 1:])
+    starts = np.flatnonzero(changes)
+    parts, lengths = labels.ravel()[starts], np.diff(starts, append=mask.size)
+    large = np.bincount(parts, lengths) >= min_px
     large[0] = False
-    return large[labels]
+    return large[parts].repeat(lengths).reshape(mask.shape)
 
 
 def clean(mask: Array, mpp: float, min_fragment_mm2: float, max_hole_mm2: float) -> Array:

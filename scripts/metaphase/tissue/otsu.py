@@ -22,9 +22,10 @@ def _unscanned(image: RGB) -> Array:
 
 def is_dark_field(image: RGB) -> bool:
     """Fluorescence: mostly black, with no lit glass or pale stain in what was scanned."""
-    sample = image[::4, ::4]
-    scanned = sample[~_unscanned(image)[::4, ::4]]
-    return len(scanned) > 0 and bool((scanned.max(1) < BLACK).mean() > 0.4 and (scanned.min(1) > 90).mean() < 0.02)
+    sample = cv2.resize(image, [-(-side // 4) for side in image.shape[1::-1]], interpolation=cv2.INTER_NEAREST)
+    scanned = ~_unscanned(sample)
+    dark, lit = (cv2.inRange(sample, (low,) * 3, (high,) * 3)[scanned] > 0 for low, high in ((0, BLACK - 1), (91, 255)))
+    return len(dark) > 0 and bool(dark.mean() > 0.4 and lit.mean() < 0.02)
 
 
 def otsu_mask(image: RGB, dark_field: bool) -> Array:
