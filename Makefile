@@ -7,10 +7,12 @@ export SLIDES OUT
 .PHONY: run test lint bench
 
 run: .venv/.run
-ifndef SLIDES
+ifeq ($(value SLIDES),)
 	$(BIN)/metaphase demo demo-slides
+	$(BIN)/metaphase run demo-slides -o "$${OUT:-demo-results}"
+else
+	$(BIN)/metaphase run "$$SLIDES" -o "$${OUT:-results}"
 endif
-	$(BIN)/metaphase run "$${SLIDES:-demo-slides}" -o "$${OUT:-results}"
 
 test: lint
 	$(BIN)/pytest -n auto -m "$(MARKS)"

@@ -13,7 +13,7 @@ thumbnail:
   mpp: 8                  # µm per pixel; small slides get a finer one, so that it is 1,024 px wide
 
 tissue:
-  method: otsu            # model (a UNet, which also marks pen, ink and folds) or otsu (the plain baseline)
+  method: model           # model (a UNet, which also marks pen, ink and folds) or otsu (the plain baseline)
   model: null             # card of your own tissue model; null is the shipped one
   masks: null             # folder of your own masks, each named after its slide; white is tissue
   mpp: null               # µm per pixel at which the model runs, such as 10; null is the card's

@@ -1,7 +1,6 @@
 # The libraries of the stages, for `--sdm conda`. Metaphase itself comes from the installation that starts the run.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python =3.12
   - pip

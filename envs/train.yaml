@@ -1,7 +1,6 @@
 # For `metaphase train`. From the checkout: conda env create -n metaphase-train -f envs/train.yaml
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python =3.12
   - pip

@@ -7,7 +7,7 @@ from metaphase.cohort.naming import ID_PATTERN
 from metaphase.cohort.workflow import Run
 from metaphase.core import layout
 from metaphase.core.errors import UsageError
-from metaphase.core.pipeline import TARGETS, with_ancestors
+from metaphase.core.pipeline import TARGETS, stages_to_run
 
 try:
     RUN = Run(config, main=workflow.is_main_process, dry=workflow.output_settings.dryrun)

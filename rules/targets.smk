@@ -2,7 +2,7 @@
 
 
 def target_files(target):
-    stages = with_ancestors(TARGETS[target])
+    stages = stages_to_run(TARGETS[target])
     cohort = [layout.SLIDES_TABLE, layout.REPORT] if "pictures" in stages else [layout.SLIDES_TABLE]
     return lambda wildcards: RUN.wanted(stages) + cohort
 

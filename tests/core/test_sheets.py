@@ -31,6 +31,11 @@ def test_numbers_in_any_spelling(tmp_path, typed):
     assert read(tmp_path / "s.csv") == [("a", 1001.5)]
 
 
+def test_columns_that_differ_by_a_sign_are_two(tmp_path):
+    (tmp_path / "s.csv").write_text('slide,CD8+,CD8-\na,1,"two\nlines"\n')
+    assert read_sheet(tmp_path / "s.csv", {"slide": []}, {})[0].other == {"CD8+": "1", "CD8-": "two\nlines"}
+
+
 def test_a_workbook(tmp_path):
     book = openpyxl.Workbook()
     for row in (["Cohort"], [], ["Slide", "mpp"], ["a.svs", 0.25]):
@@ -44,6 +49,7 @@ def test_a_workbook(tmp_path):
     [
         ("name,mpp\na,1\n", "no header line"),
         ("slide,mpp\na,0,25\n", "line 2: more cells"),
+        ('slide\tnote\na\t"fat\nb\tx\n', "not closed"),
         ("slide,mpp,MPP\na,1,2\n", "two columns"),
         ("slide,mpp\na,40x\n", "line 2: mpp is '40x'"),
         ('slide,mpp\na,"1,250"\n', "thousands"),

@@ -61,7 +61,13 @@ def test_only_outlined_fields_of_a_slide_are_labelled(put, slides):
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"), [("a.svs,1,1,tumour", "unknown"), ("a.svs,9000,1,", "outside"), ("z.svs,1,1,", "0 images")]
+    ("row", "cause"),
+    [
+        ("a.svs,1,1,tumour", "unknown"),
+        ("a.svs,1,1,?", "unknown"),
+        ("a.svs,9000,1,", "outside"),
+        ("z.svs,1,1,", "0 images"),
+    ],
 )
 def test_bad_labels_name_the_cause(put, slides, row, cause):
     put("a")

@@ -94,7 +94,7 @@ def test_other_real_formats_equal_their_own_library(folder):
         assert np.array_equal(read(path), expected), path
 
 
-@pytest.mark.parametrize("layout", ["rgb", "planar", "channels", "strips", "16-bit"])
+@pytest.mark.parametrize("layout", ["rgb", "planar", "channels", "strips", "16-bit", "12-bit"])
 def test_ome_tiff_layouts(tmp_path, drawn, layout):
     image, path = drawn[0][:500, :700], tmp_path / "s.ome.tif"
     data, options = {
@@ -102,6 +102,7 @@ def test_ome_tiff_layouts(tmp_path, drawn, layout):
         "planar": (image.transpose(2, 0, 1), {"photometric": "rgb", "planarconfig": "separate"}),
         "channels": (image.transpose(2, 0, 1), {"photometric": "minisblack"}),
         "strips": (image, {"photometric": "rgb", "tile": None, "rowsperstrip": 64}),
+        "12-bit": (np.rint(image * (4095 / 255)).astype(np.uint16), {"photometric": "rgb"}),
         "16-bit": (image.astype(np.uint16) * 257, {"photometric": "rgb"}),
     }[layout]
     scale = {"PhysicalSizeX": 250, "PhysicalSizeY": 250, "PhysicalSizeXUnit": "nm", "PhysicalSizeYUnit": "nm"}

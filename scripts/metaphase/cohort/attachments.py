@@ -1,11 +1,11 @@
 """Users' files that belong to single slides: tissue masks and tumour regions."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from metaphase.cohort.entry import Entry
-from metaphase.cohort.naming import stem
+from metaphase.cohort.naming import parse_barcode, stem
 from metaphase.core.errors import UsageError
 from metaphase.core.identity import identity_of
 
@@ -25,23 +25,27 @@ def attach_folder(entries: Iterable[Entry], kind: str, folder: Path, suffixes: t
     """Give each slide the file that has its id or its name, unless it has one. Returns notices."""
     if not folder.exists():
         raise UsageError(f"{folder} does not exist. Give the folder of the {kind} files.")
-    files = defaultdict(list)
-    for path in sorted(folder.rglob("*")) if folder.is_dir() else [folder]:
-        if path.suffix.lower() in suffixes and not path.name.startswith("."):
-            files[stem(path.stem).casefold()].append(path)
     entries = [entry for entry in entries if entry.identity]
-    ids, used = {entry.id.casefold() for entry in entries}, set()
+    slides, files = {entry.path for entry in entries}, defaultdict(list)
+    for path in sorted(folder.rglob("*")) if folder.is_dir() else [folder]:
+        if path.suffix.lower() in suffixes and not path.name.startswith(".") and str(path) not in slides:
+            files[stem(path.stem).casefold()].append(path)
+    names, used = Counter(stem(entry.name).casefold() for entry in entries), set()
     for entry in entries:
         own, name = entry.id.casefold(), stem(entry.name).casefold()
-        # Of slides with one name, the file of that name belongs to the one that has it as its id.
-        key = (
-            own
-            if own in files or name in ids
-            else name
-            if name in files or not name.startswith("tcga-")
-            else name.split(".")[0]
-        )
-        matches = [folder] if folder.is_file() and len(entries) == 1 else files.get(key, [])
+        if folder.is_file() and len(entries) == 1:
+            matches = [folder]
+        elif names[name] > 1:  # Slides of one name are told apart by their id, or by the name of their folder.
+            matches = [path for path in files.get(own, []) if path.parent == folder or own != name]
+            matches += [
+                path
+                for path in files.get(name, [])
+                if path.parent != folder and path.parent.name == Path(entry.path).parent.name
+            ]
+        else:
+            matches = (
+                files.get(own) or files.get(name) or files.get(name.split(".")[0] if parse_barcode(name) else "", [])
+            )
         used.update(matches)
         if len(matches) > 1:
             raise UsageError(f"{matches[0]} and {matches[1]} both belong to {entry.id}. Keep one.")

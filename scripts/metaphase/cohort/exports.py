@@ -7,8 +7,11 @@ from pathlib import Path
 from metaphase.cohort.plan import Plan
 from metaphase.cohort.progress import Progress
 from metaphase.core import layout
-from metaphase.core.files import replacing, write_if_changed
+from metaphase.core.files import replacing, write_if_changed, write_json
+from metaphase.core.records import read_versioned
 from metaphase.core.sheets import format_csv
+
+FORMAT = 1
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -35,8 +38,14 @@ def write_exports(plan: Plan, slides: Iterable[Progress]) -> None:
             wanted[root / f"clam/patches/{name.stem}.h5"] = folder / layout.CLAM
             wanted[trident / f"{name.stem}_patches.h5"] = folder / layout.TRIDENT
             listed.append({"slide_id": str(name), "process": 0, "status": "processed"})
-    for stale in {*root.glob("clam/patches/*.h5"), *root.glob("trident/*/patches/*_patches.h5")} - wanted.keys():
-        stale.unlink()
+    # Those tools write into the same folders, so only files that are listed as ours are replaced or removed.
+    ours = {root / name for name in (read_versioned(plan.out / layout.EXPORTED, FORMAT) or {}).get("files", ())}
+    wanted = {target: source for target, source in wanted.items() if target in ours or not target.exists()}
+    for stale in ours - wanted.keys():
+        stale.unlink(missing_ok=True)
+    write_json(
+        plan.out / layout.EXPORTED, {"format": FORMAT, "files": [str(path.relative_to(root)) for path in wanted]}
+    )
     for target, source in wanted.items():
         _copy(source, target)
     if listed or (root / "clam").exists():

@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from metaphase.cohort.attachments import MASK_SUFFIXES, REGION_SUFFIXES, attach, attach_folder
 from metaphase.cohort.clinical import read_clinical
 from metaphase.cohort.entry import Entry
-from metaphase.cohort.gdc import ManifestRow, read_annotations, read_manifest
-from metaphase.cohort.naming import UNREAD_SUFFIXES, new_id
+from metaphase.cohort.gdc import ManifestRow, needs_download, read_annotations, read_manifest
+from metaphase.cohort.guards import refuse_overwriting
+from metaphase.cohort.naming import UNREAD_SUFFIXES, new_id, parse_barcode
 from metaphase.cohort.plan import Plan, stored_entries
 from metaphase.cohort.reviews import attach_reviews
 from metaphase.cohort.samples import Names, Sample, read_samples
@@ -17,11 +19,17 @@ from metaphase.core import layout
 from metaphase.core.errors import UsageError
 from metaphase.core.files import digest
 from metaphase.core.identity import identity_of
-from metaphase.core.pipeline import STAGES, stage_params, with_ancestors
+from metaphase.core.pipeline import STAGES, stage_params, stages_to_run
 from metaphase.core.records import Record, read_record
 from metaphase.core.settings import Settings
 
 MAX_SLIDES = 100_000
+
+
+def _sameness(entry: Entry) -> tuple[str, str]:
+    """A TCGA slide's name is its own, so a second download of it is the same slide even if the bytes differ."""
+    barcode = parse_barcode(entry.name)
+    return entry.name, "" if barcode and barcode.slide_kind else entry.identity
 
 
 class _Listing:
@@ -29,6 +37,7 @@ class _Listing:
         self.scan, self.out = scan, out
         self.entries: dict[str, Entry] = {}
         self.earlier = {key: entry for key, entry in stored_entries(out).items() if entry.identity}
+        self._kept: dict[str, dict[str, Any]] = {}
         self._taken = {slide_id.lower() for slide_id in self.earlier}
 
     def _records(self, entry: Entry) -> list[Record]:
@@ -90,18 +99,26 @@ class _Listing:
             entries.append(entry)
         moved = defaultdict(list)
         for known in self.earlier.values():
-            moved[known.name, known.identity].append(known)
+            moved[_sameness(known)].append(known)
         for entry in entries:
-            if not entry.id and moved[entry.name, entry.identity]:
-                self._inherit(entry, moved[entry.name, entry.identity].pop(0))
+            if not entry.id and moved[_sameness(entry)]:
+                self._inherit(entry, moved[_sameness(entry)].pop(0))
             self.add(entry)
 
     def add_removed(self) -> None:
-        """Slides that are gone keep their row and their settings, if they left a result."""
+        """Slides that are gone keep their row and their settings, if they left a result.
+
+        So does a manifest's slide that failed, unless another download could mend it.
+        """
         for entry in self.earlier.values():
             records = self._records(entry)
-            if records and all(record.status != "failed" for record in records):
-                self.add(replace(entry, present=False, status="ok", reason="", flags=["slide_removed"], attachments={}))
+            failures = [record.reason for record in records if record.status == "failed"]
+            if not records or (failures and (not entry.manifest or needs_download(failures[0]))):
+                self._taken.discard(entry.id.lower())
+                continue
+            kept = {kind: files for kind, files in entry.attachments.items() if kind != "review"}
+            self._kept[entry.id] = kept
+            self.add(replace(entry, present=False, status="ok", reason="", flags=["slide_removed"], attachments={}))
 
     def add_partial(self) -> None:
         known = {entry.path for entry in self.entries.values()}
@@ -158,12 +175,16 @@ class _Listing:
     def add_attachments(self, settings: Settings) -> list[str]:
         notices = attach_reviews(self.entries, self.out / layout.REVIEWS)
         for entry in self.entries.values():
-            if entry.regions:
+            if entry.regions and (entry.present or Path(entry.regions).exists()):
                 attach(entry, "regions", Path(entry.regions))
         if settings.regions:
             notices += attach_folder(self.entries.values(), "regions", settings.regions, REGION_SUFFIXES)
         if settings.tissue.masks:
             notices += attach_folder(self.entries.values(), "mask", settings.tissue.masks, MASK_SUFFIXES)
+        for slide_id, kept in self._kept.items():  # A batch's regions and masks are often deleted with it.
+            for kind, attached in kept.items():
+                copy = self.out / layout.slide_file(slide_id, layout.kept_copy(kind, attached["files"][0]))
+                self.entries[slide_id].attachments.setdefault(kind, attached | {"files": [str(copy)]})
         return notices
 
     def finish(self) -> dict[str, Entry]:
@@ -181,6 +202,13 @@ def _notices(scan: Scan, entries: dict[str, Entry], unnamed_images: int) -> list
     if unnamed_images:
         notices.append(
             f"{unnamed_images} PNG or JPEG files were passed over. To run one, give its mpp in a sample sheet."
+        )
+    if elsewhere := [
+        entry.path for entry in entries.values() if "slide_removed" in entry.flags and Path(entry.path).exists()
+    ]:
+        notices.append(
+            f"The tables also hold {len(elsewhere)} slides of earlier runs from other folders, such as {elsewhere[0]}. "
+            "For a separate cohort, use another output folder."
         )
     for entry in entries.values():
         if (first := entries.get(entry.id[:-9])) and entry.id[-9] == "-" and first.name.lower() == entry.name.lower():
@@ -202,9 +230,7 @@ def make_plan(settings: Settings, stages: tuple[str, ...]) -> Plan:
     if settings.clinical:
         read_clinical(settings.clinical)
     scan = scan_folder(settings.slides, [settings.regions, settings.tissue.masks])
-    own = f"{settings.outdir}/slides/"
-    if f"{settings.slides}/".startswith(own) or any(str(found.path).startswith(own) for found in scan.slides):
-        raise UsageError(f"Results would be written among the slides, in {own}. Choose another output folder.")
+    refuse_overwriting(settings, (found.path for found in scan.slides))
     if max(len(scan.slides), len(manifest), len(samples)) > MAX_SLIDES:
         raise UsageError(
             f"The cohort has more than {MAX_SLIDES:,} slides. Split it into runs with their own output folders."
@@ -227,4 +253,4 @@ def make_plan(settings: Settings, stages: tuple[str, ...]) -> Plan:
     notices = listing.add_attachments(settings)
     entries = listing.finish()
     notices += _notices(scan, entries, len(scan.plain_images) - len(images))
-    return Plan(settings.outdir, settings, params, with_ancestors(stages), entries, notices)
+    return Plan(settings.outdir, settings, params, stages_to_run(stages), entries, notices)

@@ -38,7 +38,9 @@ def _outcome(plan: Plan, progress: Progress) -> tuple[Status, str]:
         return stopped.status, stopped.reason
     pending = progress.pending(plan.stages)
     if unreachable := [name for name in pending if not progress.can_run(name)]:
-        if unreachable == ["synthetic"]:  # No figure depends on it.
+        if (
+            set(unreachable) <= {"tiles", "synthetic"} and "candidates" in progress.records
+        ):  # The count does not depend on them.
             return "ok", stopped.reason if stopped else ""
         cause = (
             "its results are for other settings. Restore those, or"
@@ -48,6 +50,7 @@ def _outcome(plan: Plan, progress: Progress) -> tuple[Status, str]:
         return "missing", f"{entry.name} is gone, and {cause} bring the slide back."
     if pending:
         log = layout.log_file(entry.id, pending[0])
+        log = log if (plan.out / log).exists() else layout.SNAKEMAKE_LOG
         cause = progress.failure(plan, pending[0])
         return (
             "failed",

@@ -30,7 +30,7 @@ def read_samples(path: Path) -> list[Sample]:
         "mpp": ["microns per pixel", "mpp µm", "mpp um"],
         "patient": ["patient id", "case id"],
         "exclude": ["excluded"],
-        "regions": ["region"],
+        "regions": [],
     }
     samples = []
     for row in read_sheet(path, {"slide": ["file name", "slide id", "slide name", "file"]}, optional):
@@ -75,19 +75,14 @@ class Names:
 
     def find(self, sample: Sample) -> Entry | None:
         typed = sample.slide
-        for key in (
-            (0, str(self._root / typed)),
-            (1, typed),
-            (2, typed),
-            (3, typed.casefold()),
-            (1, typed.rpartition("/")[2]),
-        ):
-            if key[0] == 0 and "/" not in typed:
-                continue
-            matches = list(self._entries.get(key, {}).values())
-            if len(matches) > 1:
-                choices = " or ".join(f"{entry.id} ({entry.path})" for entry in matches)
-                raise UsageError(f"{sample.where}: {typed!r} could be {choices}. Write the slide id.")
-            if matches:
-                return matches[0]
-        return None
+        keys = [(0, str(self._root / typed))] * ("/" in typed) + [(1, typed), (2, typed), (3, typed.casefold())]
+        matches = next((list(self._entries[key].values()) for key in keys if key in self._entries), [])
+        if (
+            not matches and "/" in typed
+        ):  # A path from elsewhere fits a slide whose own path, below the folder, ends it.
+            named = self._entries.get((1, typed.rpartition("/")[2]), {}).values()
+            matches = [entry for entry in named if f"/{typed}".endswith(entry.path.removeprefix(str(self._root)))]
+        if len(matches) > 1:
+            choices = " or ".join(f"{entry.id} ({entry.path})" for entry in matches)
+            raise UsageError(f"{sample.where}: {typed!r} could be {choices}. Write the slide id.")
+        return matches[0] if matches else None

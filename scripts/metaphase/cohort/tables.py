@@ -7,7 +7,7 @@ from pathlib import Path
 from metaphase.cohort import patients, rows
 from metaphase.cohort.clinical import read_clinical
 from metaphase.cohort.exports import write_exports
-from metaphase.cohort.gdc import ManifestRow, format_manifest
+from metaphase.cohort.gdc import ManifestRow, format_manifest, needs_download
 from metaphase.cohort.plan import Plan
 from metaphase.cohort.progress import Progress, cohort_progress
 from metaphase.cohort.provenance import provenance
@@ -20,6 +20,8 @@ from metaphase.core.sheets import format_csv
 
 def _remove_files_without_a_result(plan: Plan, progress: Progress) -> None:
     """An empty or left-over mitoses.csv could be taken for a count."""
+    if "damaged" in progress.entry.flags and "metrics" in progress.outdated:
+        (plan.out / layout.slide_file(progress.entry.id, layout.MITOSES)).unlink(missing_ok=True)
     for name, stage in STAGES.items():
         record = progress.records.get(name)
         if record or (progress.entry.present and name in progress.outdated and progress.is_stopped_before(name)):
@@ -30,7 +32,7 @@ def _remove_files_without_a_result(plan: Plan, progress: Progress) -> None:
 
 
 def _needs_download(row: rows.Row) -> bool:
-    return bool(row["status"] == "missing" or (row["status"] == "failed" and "Download " in row["reason"]))
+    return bool(row["status"] == "missing" or (row["status"] == "failed" and needs_download(row["reason"])))
 
 
 def _write_table(path: Path, columns: Sequence[str], table: list[rows.Row]) -> None:

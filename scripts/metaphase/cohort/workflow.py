@@ -19,7 +19,7 @@ from metaphase.cohort.tables import write_tables
 from metaphase.core import layout
 from metaphase.core.errors import UsageError
 from metaphase.core.files import checksum, digest
-from metaphase.core.pipeline import STAGES, TARGETS, with_ancestors
+from metaphase.core.pipeline import STAGES, TARGETS, stages_to_run
 from metaphase.core.settings import Settings, load_settings
 
 PLANNED = "planned_in"
@@ -101,13 +101,15 @@ class Run:
     def inputs(self, stage: str, ancient: Callable[[str], Any], *files: str) -> Callable[[Any], list[Any]]:
         """The records of the stages before, and those of their `files` that the stage reads."""
 
+        before = STAGES[stage].after + STAGES[stage].faster_after
+
         def paths(wildcards: Any) -> list[Any]:
             progress = self[wildcards.slide]
             # An outdated record is older than the start of the run, so it is redone even if .snakemake/ was lost.
             needed = [layout.STARTED if stage in progress.outdated else ancient(layout.STARTED)]
             # Once the slide is gone, no stage that reads it may be asked to run again.
-            if progress.entry.present or not any(STAGES[name].reads_slide for name in STAGES[stage].after):
-                needed += [layout.record_file(wildcards.slide, name) for name in STAGES[stage].after]
+            if progress.entry.present or not any(STAGES[name].reads_slide for name in before):
+                needed += [layout.record_file(wildcards.slide, name) for name in before]
                 needed += [layout.slide_file(wildcards.slide, file) for file in files]
             return needed
 
@@ -140,7 +142,7 @@ class Run:
         """Snakemake names the targets only after the Snakefile is read, so the plan learns its stages here."""
         if self._owns_plan:
             named = [TARGETS[str(target)] for target in targets if str(target) in TARGETS] or [TARGETS["all"]]
-            self.plan.stages = with_ancestors(tuple(stage for stages in named for stage in stages))
+            self.plan.stages = stages_to_run(tuple(stage for stages in named for stage in stages))
         return [ancient(layout.STARTED) if self.plan.is_saved() else layout.STARTED, *self.wanted(self.plan.stages)]
 
     def table_key(self, wildcards: Any) -> str:

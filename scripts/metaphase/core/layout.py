@@ -20,6 +20,7 @@ REPORT = "report/index.html"
 STATE = ".metaphase"
 PLAN = f"{STATE}/plan.json"
 LOCK = f"{STATE}/lock.json"
+EXPORTED = f"{STATE}/exported.json"
 STARTED = f"{STATE}/started"
 
 # Relative to a slide's folder.
@@ -51,6 +52,11 @@ def slide_file(slide_id: str, name: str) -> str:
 
 def record_file(slide_id: str, stage: str) -> str:
     return slide_file(slide_id, f"records/{stage}.json")
+
+
+def kept_copy(kind: str, original: str | Path) -> str:
+    """Where in a slide's folder a copy of the user's file is kept."""
+    return f"records/{kind}{Path(original).suffix}"
 
 
 def running_file(slide_id: str, stage: str) -> str:

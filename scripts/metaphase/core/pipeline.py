@@ -23,6 +23,8 @@ class Stage:
     reads_slide: bool = True
     attachments: tuple[str, ...] = ()
     """The kinds of users' files that it reads."""
+    faster_after: tuple[str, ...] = ()
+    """Stages that run first and save it work, but cannot change its results."""
     package: str = "stages"
 
 
@@ -62,12 +64,13 @@ STAGES = {
     "synthetic": Stage(1, ("tiles",), (layout.SYNTHETIC,), lambda s: s.synthetic.model_dump()),
     "candidates": Stage(
         1,
-        ("tiles",),
+        ("tissue",),
         (layout.CANDIDATES, layout.COUNTABLE, layout.NUCLEI, layout.BLURRED),
         lambda s: (
             {"model": _model_checksum(detector_card(s)), "threshold": s.detector.threshold}
             | s.counting.model_dump(include=_FOR_CANDIDATES)
         ),
+        faster_after=("tiles",),
     ),
     "classify": Stage(
         1,
@@ -109,6 +112,11 @@ def with_ancestors(stages: tuple[str, ...]) -> list[str]:
         if name in needed:
             needed.update(STAGES[name].after)
     return [name for name in STAGES if name in needed]
+
+
+def stages_to_run(stages: tuple[str, ...]) -> list[str]:
+    needed = with_ancestors(stages)
+    return with_ancestors((*needed, *(other for name in needed for other in STAGES[name].faster_after)))
 
 
 def stage_params(settings: Settings) -> dict[str, dict[str, Any]]:

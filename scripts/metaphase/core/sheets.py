@@ -125,12 +125,19 @@ def read_sheet(
     _, header_line, rank, header = max(headers)
     known = columns(header)
     for index, name in enumerate(header):
-        if name and _plain(name) in map(_plain, header[:index]):
+        same = _plain if index in known.values() or any(_plain(name) in names for names in accepted.values()) else str
+        if name and same(name) in map(same, header[:index]):
             raise UsageError(f"{path} has two columns named {name!r}. Rename or remove one.")
     rows = []
     for line, cells in _split(text, SEPARATORS[-rank], path):
         if line <= -header_line or cells == header or _is_remark(cells):
             continue
+        if any(
+            part.count(SEPARATORS[-rank]) >= max(1, len(header) - 1) for cell in cells for part in cell.split("\n")[1:]
+        ):
+            raise UsageError(
+                f"{path}: a quotation mark before line {line} is not closed, and takes in the rows after it. Remove it."
+            )
         if any(cells[len(header) :]):
             raise UsageError(
                 f"{path}, line {line}: more cells than the header has. Quote values that hold the separator."

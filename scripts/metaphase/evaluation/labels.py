@@ -55,8 +55,10 @@ def _words(name: str) -> str:
 
 
 def _kind(name: str, where: str) -> str:
+    if name.strip() == "-1":
+        return "lookalike"
     for kind, pattern in _KINDS.items():
-        if re.fullmatch(pattern, _words(name)):
+        if re.fullmatch(pattern, _words(name) or name.strip()):
             return kind
     raise UsageError(f"{where}: the label {name!r} is unknown. Use mitosis, normal, atypical or lookalike.")
 

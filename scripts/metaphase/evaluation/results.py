@@ -1,5 +1,6 @@
 """The counted slides of a finished run, as a source of fields."""
 
+import logging
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -42,14 +43,15 @@ class CountedSlide:
 
 def counted_slides(out: Path) -> Iterator[CountedSlide]:
     """Those whose slide is still where, and as, it was."""
-    plan = Plan.load(out)
+    plan, gone = Plan.load(out), 0
     for row in cohort_rows(plan):
         entry = plan.entries[row["slide_id"]]
-        if "n_mitoses" in row and Path(entry.path).is_file():
-            several_files = Path(entry.path).stat().st_size < entry.size_bytes and row["format"] in (
-                "dicom",
-                "mirax",
-                "hamamatsu",
-            )
-            if several_files or identity_of([Path(entry.path)]) == entry.identity:
-                yield CountedSlide(entry, row, plan.out / layout.slide_folder(entry.id))
+        if "n_mitoses" not in row:
+            continue
+        several_files = row["format"] in ("dicom", "mirax", "hamamatsu")
+        if Path(entry.path).is_file() and (several_files or identity_of([Path(entry.path)]) == entry.identity):
+            yield CountedSlide(entry, row, plan.out / layout.slide_folder(entry.id))
+        else:
+            gone += 1
+    if gone:
+        logging.getLogger(__name__).warning("Left out: %d counted slides whose files are gone or changed.", gone)

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from metaphase.core.errors import SlideError
+from metaphase.slides.ome import open_ome
 from metaphase.slides.plain import open_plain
 from metaphase.slides.slide import Slide
-from metaphase.slides.tiff import aperio_levels, open_ome
+from metaphase.slides.tiff import aperio_levels
 from metaphase.slides.vendor import open_with_openslide
 
 _TIFF_SUFFIXES = ".tif", ".tiff", ".btf", ".tf2", ".tf8"

@@ -45,7 +45,7 @@ def run(job: Job) -> Record:
     with open_slide(job.slide) as slide, ExitStack() as resources:
         pixels, downsample = model_pixels(job, slide, detector.card.mpp, resources)
         found = find_candidates(pixels, tissue.reduced(downsample), detector, job.settings.detector.threshold)
-        lost = [*slide.unreadable, *slide.unscanned, *(job["unreadable_in_tiles"] if "tiles" in job.earlier else [])]
+        lost = [*slide.unreadable, *slide.unscanned]
     countable = tissue.painted(lost, False)
     # Where the thumbnail could not be read, there may be tissue that the mask lacks.
     whole_mm2 = tissue.painted(job["unreadable_in_thumbnail"], True).area_mm2(job.mpp)

@@ -7,6 +7,7 @@ import numpy as np
 
 from metaphase.cohort.reviews import decisions_on
 from metaphase.core import layout
+from metaphase.core.files import write_bytes
 from metaphase.core.job import Job
 from metaphase.core.records import Record
 from metaphase.counting import regions
@@ -46,6 +47,7 @@ class _Area:
         self.region = None
         for path in job.attachments.get("regions", ()):
             self.region = read_region(path, job["origin"], job["width_px"], job["height_px"])
+            write_bytes(job.folder / layout.kept_copy("regions", path), path.read_bytes())
             self.mask = regions.limit(self._usable, self.region)
         self.mm2 = self.mask.area_mm2(job.mpp)
 

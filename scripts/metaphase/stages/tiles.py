@@ -5,6 +5,7 @@ import os
 import numpy as np
 
 from metaphase.core import layout
+from metaphase.core.identity import identity_of
 from metaphase.core.job import Job
 from metaphase.core.records import Record
 from metaphase.slides.opening import open_slide
@@ -35,12 +36,19 @@ def run(job: Job) -> Record:
             "synthetic": False,
             "slide_path": np.bytes_(os.fsencode(job.slide)),
             "slide_identity": job.identity,
+            "file_identity": identity_of([job.slide]),
         }
         name = job.slide.stem.encode(errors="replace").decode()
         grid = Grid(name, slide.width, slide.height, job.mpp, size, plane.downsample)
         images = (plane.read(x, y, size, size) for x, y in corners.tolist())
-        write_tiles(job.folder / layout.TILES, coords, images, attributes, grid.for_both())
+        write_tiles(
+            job.folder / layout.TILES,
+            coords,
+            images,
+            attributes,
+            grid.for_both(),
+            lambda: sorted(slide.unreadable | slide.unscanned),
+        )
         for file, for_reader in ((layout.CLAM, grid.for_clam()), (layout.TRIDENT, grid.for_trident())):
             write_tiles(job.folder / file, coords, (), attributes | {"storage": "coords"}, for_reader)
-        lost = sorted(slide.unreadable | slide.unscanned)
-    return Record(values={"n_tiles": len(coords)}, details={"unreadable_in_tiles": lost})
+    return Record(values={"n_tiles": len(coords)})

@@ -29,8 +29,12 @@ def write_tiles(
     images: Iterable[RGB],
     attributes: Mapping[str, Any],
     coords_attributes: Mapping[str, Any],
+    lost: Callable[[], list[Any]] = list,
 ) -> None:
-    """`attributes` has `storage`, `size_px` and `jpeg_quality`. With storage `coords`, no image is taken."""
+    """`attributes` has `storage`, `size_px` and `jpeg_quality`. With storage `coords`, no image is taken.
+
+    `lost` is asked at the end for the boxes of the slide that could not be read.
+    """
     size, remaining = attributes["size_px"], iter(images)
     # Through a Python file, a full disk is a plain OSError; HDF5's own driver can crash on it. It takes no locks.
     with replacing(path) as temporary, temporary.open("w+b") as stream, h5py.File(stream, "w") as file:
@@ -55,6 +59,7 @@ def write_tiles(
                 data.resize(len(data) + len(joined), 0)
                 data[-len(joined) :] = joined
             file["jpeg_offsets"] = np.cumsum(lengths)
+        file["unreadable"] = np.reshape(lost(), (-1, 4)).astype(float)
 
 
 class Tiles(Sequence[RGB]):
@@ -72,6 +77,8 @@ class Tiles(Sequence[RGB]):
         self.mpp = float(self.attributes["mpp"])
         self.size_px = int(self.attributes["size_px"])
         self.synthetic = bool(self.attributes["synthetic"])
+        self.unreadable: Array = file["unreadable"][:]
+        """x, y, width and height of the parts of the slide that are white here, as they could not be read."""
         self._offsets = file["jpeg_offsets"][:] if "jpeg_offsets" in file else None
 
     @property
@@ -91,7 +98,7 @@ class Tiles(Sequence[RGB]):
 
         if "plane" not in self._opened:
             path = Path(os.fsdecode(bytes(self.attributes["slide_path"])))
-            if not path.is_file() or identity_of([path]) != self.attributes["slide_identity"]:
+            if not path.is_file() or identity_of([path]) != self.attributes["file_identity"]:
                 raise UsageError(
                     f"{self.path} holds coordinates alone, and its slide {path} is gone or changed. Put it back."
                 )

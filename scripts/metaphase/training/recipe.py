@@ -8,13 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-import cv2
 import numpy as np
 import torch
 from torch import nn
 
 from metaphase.core.errors import UsageError
-from metaphase.core.files import digest, write_if_changed
+from metaphase.core.files import digest
 from metaphase.core.layout import SHIPPED_MODELS
 from metaphase.evaluation.fields import Field
 from metaphase.training import backbones, networks
@@ -24,6 +23,7 @@ from metaphase.training.export import export, load_weights
 from metaphase.training.images import Image, load_images
 from metaphase.training.loop import Schedule, Task, fit
 from metaphase.training.quantise import quantise
+from metaphase.training.start import claim, prepare
 
 log = logging.getLogger(__name__)
 Start = Literal["shipped", "imagenet", "scratch"]
@@ -100,32 +100,18 @@ class Training:
         quantise(self.out / f"{name}.onnx", self.out / f"{name}.int8.onnx", views)
 
 
-def _claim(out: Path, fingerprint: str) -> None:
-    """Checkpoints may only be resumed by the run that made them."""
-    marker = out / "checkpoints/run.txt"
-    if marker.exists() and marker.read_text() != fingerprint:
-        raise UsageError(
-            f"{out} holds a training run with other labels or options. Choose another folder, or delete it."
-        )
-    if not marker.exists() and any(out.glob("*.onnx")):
-        raise UsageError(f"{out} already holds models, which would be overwritten. Choose another folder.")
-    write_if_changed(marker, fingerprint)
-
-
 def train_networks(
     fields: list[Field], out: Path, *, start: Start, effort: float, seed: int, device: str, threads: int
 ) -> None:
     """Write each network in float32, for further training, and in 8 bits. Called again, it resumes."""
     if not any(len(field.mitoses) for field in fields):
         raise UsageError("The training images have no labelled mitosis. Check the labels and their split.")
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    elif device != "cpu" and not (device.startswith("cuda") and torch.cuda.is_available()):
-        raise UsageError(f"--device {device} is not available. Use auto or cpu, or install a CUDA build of torch.")
-    torch.set_num_threads(threads)
-    cv2.setNumThreads(1)
-    labels = [(field.path.name, field.mpp, field.mitoses.tolist(), field.lookalikes.tolist()) for field in fields]
-    _claim(out, digest([labels, start, effort, seed]))
+    device = prepare(device, threads)
+    labels = [
+        (field.path.name, field.mpp, field.mitoses.tolist(), field.lookalikes.tolist(), str(field.atypical.tolist()))
+        for field in fields
+    ]
+    claim(out, digest([labels, start, effort, seed]))
     with tempfile.TemporaryDirectory() as scratch:
         training = Training(fields, out, start, effort, seed, device, Path(scratch))
         for name in DESIGNS:

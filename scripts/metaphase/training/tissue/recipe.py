@@ -5,7 +5,6 @@ import zlib
 from collections import Counter
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 
@@ -17,7 +16,8 @@ from metaphase.evaluation.tissue_stock import Stock
 from metaphase.training.backbones import load_imagenet
 from metaphase.training.export import export, load_weights
 from metaphase.training.loop import Schedule, fit
-from metaphase.training.recipe import FINE_TUNING_RATE, Start, _claim
+from metaphase.training.recipe import FINE_TUNING_RATE, Start
+from metaphase.training.start import claim, prepare
 from metaphase.training.tissue.card import CARD, FLOAT_FILE, INT8_FILE, credits, write_card
 from metaphase.training.tissue.quantise import quantise
 from metaphase.training.tissue.task import Thumbnail, TissueTask
@@ -68,16 +68,11 @@ def train(
     trained, val = ([source for source in sources if source.split == split] for split in ("train", "val"))
     if not (trained and val):
         raise UsageError(f"{folder} needs images of at least two cases: one to train on, and one to score on.")
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    elif device != "cpu" and not (device.startswith("cuda") and torch.cuda.is_available()):
-        raise UsageError(f"--device {device} is not available. Use auto or cpu, or install a CUDA build of torch.")
-    torch.set_num_threads(threads)
-    cv2.setNumThreads(1)
+    device = prepare(device, threads)
     patches = read_patches(folder, "train")
     task, used = load_task(trained, patches, seed)
     labels = [(zlib.crc32(thumbnail.truth.tobytes()), thumbnail.mpp) for thumbnail in task.thumbnails]
-    _claim(out, digest([labels, start, effort, seed]))
+    claim(out, digest([labels, start, effort, seed]))
     if not (out / FLOAT_FILE).exists():
         train_network(task, out, start, effort, seed, device)
     rng = np.random.default_rng(seed)
