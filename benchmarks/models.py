@@ -40,6 +40,7 @@ CHANGES = {
     "20x": as_20x,
     "haematoxylin x0.6, eosin x1.4": restained(0.6, 1.4),
     "haematoxylin x1.4, eosin x0.6": restained(1.4, 0.6),
+    "underexposed x0.6": lambda field, image: (field, (image * 0.6).astype(np.uint8)),
     "JPEG 50": lambda field, image: (field, jpeg.round_trip(image, 50)),
 }
 

@@ -8,7 +8,9 @@ from metaphase.cohort.workflow import Run
 from metaphase.core import layout
 from metaphase.core.errors import UsageError
 from metaphase.core.pipeline import TARGETS, stages_to_run
+from metaphase.core.process import collect_seldom
 
+collect_seldom()
 try:
     RUN = Run(config, main=workflow.is_main_process, dry=workflow.output_settings.dryrun)
 except UsageError as error:

@@ -47,7 +47,7 @@ def test_the_ensembles_work_is_bounded_and_no_candidate_is_dropped(drawn):
     points = np.random.default_rng(0).random((300, 2)) * 800
     scores = {
         mode: filtering.score_candidates(
-            ArrayPixels(drawn[0]), points, 2, all_doubtful, settings(classifier__mode=mode).classifier
+            ArrayPixels(drawn[0]), points, 4, all_doubtful, settings(classifier__mode=mode).classifier
         )
         for mode in ("cascade", "ensemble", "student")
     }

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from metaphase.core.errors import MetaphaseError, UsageError
-from metaphase.core.process import available_cores, limit_threads, print_any_name
+from metaphase.core.process import available_cores, collect_seldom, limit_threads, print_any_name
 
 if TYPE_CHECKING:
     from metaphase.core.settings import Settings
@@ -249,6 +249,7 @@ def demo(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:
 
 
 def main() -> None:
+    collect_seldom()
     print_any_name()
     arguments, for_snakemake = sys.argv[1:], []
     if arguments[:1] == ["run"] and "--" in arguments:

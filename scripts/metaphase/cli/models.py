@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
@@ -34,7 +35,7 @@ def _show(rows: list[dict[str, Any]]) -> None:
             for name in ("domain", "stage", "n_labelled", "detected_per_mm2", "precision", "recall", "count_bias", "f1")
         ]
         table.add_row(*map(Text, [*cells[:-1], cells[-1] + interval]))
-    console.out.print(table)
+    Console(width=max(120, console.out.width)).print(table)
 
 
 def evaluate_models(

@@ -2,9 +2,10 @@
 
 import sys
 
-from metaphase.core.process import die_with
+from metaphase.core.process import collect_seldom, die_with
 
 if __name__ == "__main__":
+    collect_seldom()
     die_with(int(sys.argv.pop(1)))
     from snakemake.cli import main
 

@@ -1,5 +1,7 @@
 """Processes that end with their parent, and files that show that their owner lives."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -64,6 +66,12 @@ def limit_threads(threads: int) -> None:
     """Call before numpy is imported. Otherwise each library starts a thread for every core of the node."""
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ[variable] = str(threads)
+
+
+def collect_seldom() -> None:
+    """Imports and Snakemake's graph make many objects and little garbage. Looking for it is a fifth of a short job."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def print_any_name() -> None:

@@ -20,9 +20,9 @@ from metaphase.slides.plane import Plane
 from metaphase.store.analysis import analysis_pixels
 
 LOWEST_DETECTOR_THRESHOLD = 0.03
-DETECTOR_RECALL = 0.96
+DETECTOR_RECALL = 0.955
 RECALL_TOLERANCE = 0.005
-DOUBT_DEVIATIONS = 2
+DOUBT_DEVIATIONS = 1.5
 NOT_FOUND = -30.0
 
 

@@ -12,6 +12,8 @@ from metaphase.imaging.types import Points
 CROP_CENTRE_PX = 64
 # Mitoses that no one labelled, per mm², model-labelled from contact sheets of the highest scores in `train`.
 UNLABELLED_IN_CROPS, UNLABELLED_IN_TUMOUR, UNLABELLED_IN_TNBC, UNLABELLED_ELSEWHERE = 20, 3.5, 35, 4
+UNLABELLED_IN_VAL = 2.3
+"""Likewise, over all whole fields of `val`: 6 of their detections in 2.8 mm², at a recall of 0.9."""
 TCGA_WEIGHT = 2
 QUIET_TISSUE = ("fat", "muscle", "brain", "liver", "pancreas", "lymphocytes", "stroma", "mucus", "debris")
 
@@ -110,4 +112,7 @@ def read_reference(folder: Path, splits: tuple[str, ...]) -> list[Field]:
         raise UsageError(
             f"{error.filename} is missing. For your own labels, give the label file, not a folder."
         ) from error
+    for field in fields:
+        if field.split == "val":
+            field.unlabelled_per_mm2 = UNLABELLED_IN_VAL
     return [field for field in fields if field.split in splits]

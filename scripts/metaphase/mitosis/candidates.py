@@ -20,6 +20,8 @@ from metaphase.models.network import sigmoid
 WINDOW_PX = 768
 CELL_PX = 32
 PEAK_RADIUS_UM = 4
+EDGE_UM = 2
+"""A nucleus nearer than this to the edge of an image is cut, and with its mirror image looks like a mitosis."""
 
 
 @dataclass
@@ -71,7 +73,7 @@ def find_candidates(pixels: Pixels, mask: Mask | None, detector: Detector, thres
         found, found_scores, share = _search(detector, window, card.threshold if threshold is None else threshold)
         # A peak on a seam is seen from both sides, at places that may differ by a rounding: keep both, and merge below.
         own = ((found >= context - 0.01) & (found < (context + width + 0.01, context + height + 0.01))).all(1)
-        points.append(np.maximum(found[own] + (x - context, y - context), 0))
+        points.append(found[own] + (x - context, y - context))
         scores.append(found_scores[own])
         cells = np.s_[y // CELL_PX : (y + height) // CELL_PX, x // CELL_PX : (x + width) // CELL_PX]
         size = maps["fine"][cells].shape[::-1]
@@ -81,6 +83,9 @@ def find_candidates(pixels: Pixels, mask: Mask | None, detector: Detector, thres
             inner = share[margin : share.shape[0] - margin, margin : share.shape[1] - margin]
             maps["nuclei"][cells] = 255 * cv2.resize(inner, size, interpolation=cv2.INTER_AREA)
     all_points, all_scores = np.concatenate(points), np.concatenate(scores)
-    kept = mask.contains(all_points) & (all_points < (pixels.width, pixels.height)).all(1)
+    edge = EDGE_UM / card.mpp
+    kept = mask.contains(all_points) & (
+        (all_points >= edge) & (all_points + edge <= (pixels.width, pixels.height))
+    ).all(1)
     kept &= suppress(all_points, all_scores, PEAK_RADIUS_UM / card.mpp)
     return Candidates(all_points[kept], all_scores[kept], dict(maps))

@@ -8,7 +8,7 @@ from metaphase.cohort.plan import Plan
 from metaphase.core import layout
 from metaphase.core.job import Job
 from metaphase.core.pipeline import STAGES, with_ancestors
-from metaphase.core.process import die_with, heartbeat, limit_threads, print_any_name
+from metaphase.core.process import collect_seldom, die_with, heartbeat, limit_threads, print_any_name
 from metaphase.core.records import read_record
 from metaphase.stages.runner import run_stage
 
@@ -44,6 +44,7 @@ def main(stage: str, slide_id: str, threads: int) -> None:
 
 if __name__ == "__main__":
     faulthandler.enable()  # A crash in a decoder then leaves a trace in the log.
+    collect_seldom()
     print_any_name()
     die_with(int(sys.argv[4]))
     limit_threads(int(sys.argv[3]))

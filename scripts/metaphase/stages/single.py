@@ -23,7 +23,7 @@ from metaphase.slides.scale import COARSEST_COUNTED_MPP, scale_of
 from metaphase.slides.slide import Slide
 from metaphase.stages.runner import run_stage
 from metaphase.store.analysis import analysis_pixels
-from metaphase.store.cells import CellTable, points_of, read_cells
+from metaphase.store.cells import CellTable, read_cells
 from metaphase.store.images import read_grey
 from metaphase.tissue.segment import segment
 
@@ -67,8 +67,7 @@ def score_whole_image(slide: Slide, mpp: float, settings: Settings, threads: int
         pixels = analysis_pixels(plane, None)
     area_mm2 = slide.width * slide.height * mpp**2 / 1e6
     table = score_candidates(pixels, points / plane.downsample, area_mm2, classifier, settings.classifier).table(points)
-    inside = (points_of(table) < (slide.width, slide.height)).all(1)
-    return {name: column[inside] for name, column in (table | {"detector_score": found.scores}).items()}
+    return table | {"detector_score": found.scores}
 
 
 def decide(scores: CellTable, settings: Settings, threads: int) -> CellTable:

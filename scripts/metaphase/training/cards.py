@@ -21,13 +21,11 @@ from metaphase.models.network import Network
 from metaphase.training import networks
 from metaphase.training.recipe import DESIGNS, ENSEMBLE, Start
 
-VIEWS = {"wide": 2}
-"""Flips and turns that a network averages over, where it is more than one."""
 _SCORES = "area_mm2", "n_labelled", "detected_per_mm2", "precision", "recall", "f1", "atypical_balanced_accuracy"
 
 
 def _network(out: Path, name: str, **outputs: int | None) -> NetworkCard:
-    file = {"file": f"{name}.int8.onnx", "sha256": checksum(out / f"{name}.int8.onnx"), "views": VIEWS.get(name, 1)}
+    file = {"file": f"{name}.int8.onnx", "sha256": checksum(out / f"{name}.int8.onnx")}
     return NetworkCard.model_validate(file | {"mean": (networks.INPUT_MEAN,) * 3, "std": (1, 1, 1)} | outputs)
 
 
