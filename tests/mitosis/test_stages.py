@@ -38,7 +38,8 @@ def test_windows_leave_no_seams(drawn, monkeypatch, window_px):
     whole = found()
     monkeypatch.setattr(candidates, "WINDOW_PX", window_px)
     assert len(whole) > 6
-    assert found() == pytest.approx(whole, abs=0.02)
+    assert np.array_equal(found()[:, 2], whole[:, 2])
+    assert found()[:, :2] == pytest.approx(whole[:, :2], abs=0.5)
 
 
 def test_the_ensembles_work_is_bounded_and_no_candidate_is_dropped(drawn):

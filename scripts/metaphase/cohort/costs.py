@@ -1,4 +1,7 @@
-"""What a slide is expected to cost, from the size of its files alone (docs/speed.md has the measurements)."""
+"""What a slide is expected to cost, from the size of its files alone.
+
+The figures are those of docs/speed.md, for a slide that takes 4 MB for each mm² of tissue.
+"""
 
 import math
 
@@ -6,15 +9,15 @@ CPU_SECONDS_PER_JOB = 0.4
 CPU_SECONDS_PER_GB = {
     "thumbnail": 1,
     "tissue": 1,
-    "tiles": 60,
+    "tiles": 14,
     "synthetic": 0,
-    "candidates": 30,
-    "classify": 15,
+    "candidates": 16,
+    "classify": 11,
     "metrics": 1,
-    "pictures": 5,
+    "pictures": 3,
 }
-TILE_GB_PER_GB = {"jpeg": 0.6, "lossless": 5, "coords": 0}
-OTHER_GB_PER_SLIDE = 0.003
+TILE_GB_PER_GB = {"jpeg": 0.5, "lossless": 3.2, "coords": 0}
+OTHER_GB_PER_SLIDE = 0.02
 SLOW_NODE = 15
 """Time is asked for with this margin: JPEG 2000, other formats and old processors each cost several times more."""
 BASE_MEMORY_MB = 1500

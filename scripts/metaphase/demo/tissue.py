@@ -23,16 +23,15 @@ def _draw_mitosis(haematoxylin: Array, eosin: Array, centre: Array, rng: np.rand
     for dye, value in ((haematoxylin, 0.15), (eosin, 0.4)):
         cv2.circle(dye, centre.astype(int).tolist(), 16, value, -1)
     angle = rng.uniform(0, np.pi)
-    for along in np.linspace(-7, 7, 13):
-        middle = centre + along * np.array([np.cos(angle), np.sin(angle)]) + rng.normal(0, 0.8, 2)
+    for along in np.linspace(-8, 8, 45):
+        middle = centre + along * np.array([np.cos(angle), np.sin(angle)]) + rng.normal(0, 0.7, 2)
         tilt = angle + np.pi / 2 + rng.normal(0, 0.5)
-        arm = rng.uniform(1.5, 5) * np.array([np.cos(tilt), np.sin(tilt)])
+        arm = rng.uniform(2, 5.5) * np.array([np.cos(tilt), np.sin(tilt)])
         cv2.line(
             haematoxylin,
             np.rint(middle - arm).astype(int).tolist(),
             np.rint(middle + arm).astype(int).tolist(),
             rng.uniform(2, 2.8),
-            1 + int(rng.random() < 0.6),
         )
 
 
