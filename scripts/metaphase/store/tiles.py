@@ -30,10 +30,13 @@ def write_tiles(
     attributes: Mapping[str, Any],
     coords_attributes: Mapping[str, Any],
     lost: Callable[[], list[Any]] = list,
+    labels: Sequence[Array] = (),
+    made_from: Iterable[str] = (),
 ) -> None:
     """`attributes` has `storage`, `size_px` and `jpeg_quality`. With storage `coords`, no image is taken.
 
-    `lost` is asked at the end for the boxes of the slide that could not be read.
+    `lost` is asked at the end for the boxes of the slide that could not be read. The last tiles are generated
+    ones, if there are `labels` for them, by a generator that learned from the patients and slides in `made_from`.
     """
     size, remaining = attributes["size_px"], iter(images)
     # Through a Python file, a full disk is a plain OSError; HDF5's own driver can crash on it. It takes no locks.
@@ -60,6 +63,9 @@ def write_tiles(
                 data[-len(joined) :] = joined
             file["jpeg_offsets"] = np.cumsum(lengths)
         file["unreadable"] = np.reshape(lost(), (-1, 4)).astype(float)
+        if len(labels):
+            file.create_dataset("labels", data=labels, dtype=np.uint8, chunks=(1, size, size), compression="gzip")
+            file["made_from"] = np.array(sorted(made_from), h5py.string_dtype())
 
 
 class Tiles(Sequence[RGB]):
@@ -79,6 +85,12 @@ class Tiles(Sequence[RGB]):
         self.synthetic = bool(self.attributes["synthetic"])
         self.unreadable: Array = file["unreadable"][:]
         """x, y, width and height of the parts of the slide that are white here, as they could not be read."""
+        generated = len(file.get("labels", ()))
+        self.kinds: Array = np.repeat(
+            ["augmented" if self.synthetic else "real", "generated"], [len(self.coords) - generated, generated]
+        )
+        self.made_from = frozenset(file["made_from"].asstr()[:] if generated else ())
+        """The patients and slides from which the generator learned."""
         self._offsets = file["jpeg_offsets"][:] if "jpeg_offsets" in file else None
 
     @property
@@ -119,6 +131,11 @@ class Tiles(Sequence[RGB]):
             return self[stored[column, row]] if (column, row) in stored else otherwise(column, row)
 
         return BlockPixels(width, height, (self.size_px, self.size_px), load)
+
+    def labels(self, index: int) -> Array | None:
+        """The label map of a generated tile: 0 glass, 1 tissue, 2 nucleus, 3 mitosis."""
+        index = range(len(self))[index]
+        return self._file["labels"][index - len(self)] if self.kinds[index] == "generated" else None
 
     def __len__(self) -> int:
         return len(self.coords)
