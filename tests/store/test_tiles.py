@@ -83,11 +83,11 @@ def test_synthetic_tiles_are_seeded_marked_and_new(put, slides, tmp_path):
     put("a")
     made = []
     for number, seed in enumerate((0, 0, 1)):
-        run_inline(slides, tmp_path / str(number), "synthetic", synthetic={"seed": seed, "count": 5})
+        run_inline(slides, tmp_path / str(number), "synthetic", synthetic={"seed": seed, "count": 5, "generated": 2})
         synthetic = metaphase.open_tiles(tmp_path / f"{number}/slides/a/synthetic.h5")
         assert synthetic.synthetic
         made.append([tile.tobytes() for tile in synthetic])
-    assert len(made[0]) == 5
+    assert len(made[0]) == 7
     assert made[0] == made[1] != made[2]
     assert not set(made[0]) & {tile.tobytes() for tile in metaphase.open_tiles(tmp_path / "0/slides/a/tiles.h5")}
 

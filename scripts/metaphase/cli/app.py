@@ -39,6 +39,9 @@ ImageFolder = Annotated[
 Tissue = Annotated[
     bool, typer.Option("--tissue", help="The tissue model. Implied by a folder of image and mask pairs.")
 ]
+Generator = Annotated[
+    bool, typer.Option("--generator", help="The generator of tissue. Give the output folder of a run, not labels.")
+]
 OutFolder = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Folder for the results.")]
 
 
@@ -48,7 +51,7 @@ class Start(StrEnum):
     scratch = "scratch"
 
 
-def _settings(config: Path | None, assignments: list[str] | None, **given: Path | None) -> "Settings":
+def _settings(config: Path | None, assignments: list[str] | None, **given: object) -> "Settings":
     from metaphase.core.settings import load_settings, parse_assignments, read_config
 
     options = "the command line", {key: value for key, value in given.items() if value is not None}
@@ -70,7 +73,8 @@ def run(
     target: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="thumbnails, masks, tiles, synthetic, candidates, mitoses, metrics, report or all."
+            metavar="NAME",
+            help="thumbnails, masks, tiles, synthetic, candidates, mitoses, metrics, report, dataset or all.",
         ),
     ] = "all",
     config: Config = None,
@@ -152,11 +156,36 @@ def detect(
 
 
 @app.command()
+def synth(
+    sketches: Annotated[
+        list[str], typer.Argument(metavar="SKETCH...", help="Paint on a white or transparent canvas is tissue.")
+    ],
+    out: OutFolder,
+    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="Another seed, other tissue.")] = None,
+    stain_like: Annotated[Path | None, typer.Option(metavar="IMAGE", help="An image or slide with the stain.")] = None,
+    invert: Annotated[bool, typer.Option("--invert", help="Read masks, in which white is tissue.")] = False,
+    nuclei_per_mm2: Annotated[float | None, typer.Option(metavar="X", help="Up to 20,000.")] = None,
+    mitoses: Annotated[int | None, typer.Option(metavar="N", help="In each image.  [default: 1, if it fits]")] = None,
+    config: Config = None,
+    assignments: Assignments = None,
+    cores: Cores = None,
+) -> None:
+    """Generate tissue at 0.5 µm per pixel from each sketch, as DIR/<stem>.png and DIR/<stem>.labels.png."""
+    threads = _threads(cores)
+    from metaphase.cli.synth import write_synthetic
+
+    given = {"synthetic.seed": seed, "synthetic.nuclei_per_mm2": nuclei_per_mm2, "synthetic.mitoses": mitoses}
+    settings = _settings(config, assignments, **given)
+    raise typer.Exit(write_synthetic(sketches, out, stain_like, invert, mitoses is not None, settings, threads))
+
+
+@app.command()
 def evaluate(
     labels: Annotated[Path, typer.Argument(help=_LABELS)],
     out: OutFolder,
     images: ImageFolder = None,
     tissue: Tissue = False,
+    generator: Generator = False,
     mpp: Mpp = None,
     split: Annotated[
         str | None,
@@ -166,11 +195,13 @@ def evaluate(
     assignments: Assignments = None,
     cores: Cores = None,
 ) -> None:
-    """Score the mitosis models against labelled cells, or the tissue model against masks."""
+    """Score the mitosis models against labelled cells, the tissue model against masks, or the generator."""
     threads = _threads(cores)
-    from metaphase.cli import masks, models
+    from metaphase.cli import generators, masks, models
 
     settings = _settings(config, assignments)
+    if generator:
+        return generators.evaluate_generator(labels, out, split or "val", settings, threads)
     if tissue or masks.is_mask_folder(labels):
         raise typer.Exit(masks.evaluate_tissue(labels, out, mpp=mpp, split=split, settings=settings, threads=threads))
     models.evaluate_models(labels, images, mpp, split, out, settings, threads)
@@ -182,6 +213,7 @@ def train(
     out: OutFolder,
     images: ImageFolder = None,
     tissue: Tissue = False,
+    generator: Generator = False,
     mpp: Mpp = None,
     start: Annotated[Start, typer.Option(help="The first weights.")] = Start.shipped,
     effort: Annotated[
@@ -195,12 +227,14 @@ def train(
     device: Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or cuda.")] = "auto",
     cores: Cores = None,
 ) -> None:
-    """Train, calibrate and export the mitosis models, or the tissue model. Run it again to resume."""
-    from metaphase.cli import masks, models
+    """Train, calibrate and export the mitosis models, the tissue model or the generator. Run it again to resume."""
+    from metaphase.cli import generators, masks, models
 
     effort = effort or (0.2 if start is Start.shipped else 1.0)
     threads = cores or available_cores()
-    if not tissue and not any(map(masks.is_mask_folder, labels)):
+    if generator:
+        generators.train(labels, out, start is Start.shipped, effort, seed, device, threads)
+    elif not tissue and not any(map(masks.is_mask_folder, labels)):
         models.train_models(labels, images, mpp, out, start.value, effort, prevalence, seed, device, threads)
     elif len(labels) == 1:
         masks.train_tissue(

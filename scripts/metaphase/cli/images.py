@@ -17,7 +17,7 @@ from metaphase.stages.single import mitoses_of, tissue_of
 from metaphase.store.images import write_png
 
 
-def _refuse_overwriting(images: list[str], outputs: list[Path]) -> None:
+def refuse_overwriting(images: list[str], outputs: list[Path]) -> None:
     inputs = {Path(image).resolve() for image in images}
     for output in outputs:
         if output.resolve() in inputs or output.is_dir():
@@ -27,7 +27,7 @@ def _refuse_overwriting(images: list[str], outputs: list[Path]) -> None:
             )
 
 
-def _for_each(images: list[str], work: Callable[[str], None]) -> int:
+def for_each(images: list[str], work: Callable[[str], None]) -> int:
     """A bad image never stops the others. Returns the exit status."""
     failed = unscaled = 0
     with console.progress_bar() as bar:
@@ -48,23 +48,29 @@ def _for_each(images: list[str], work: Callable[[str], None]) -> int:
     return 3 if failed else 0
 
 
-def write_masks(images: list[str], out: Path, mpp: float | None, settings: Settings, threads: int) -> int:
-    outputs = {image: out / f"{stem(Path(image).name)}.png" for image in images}
+def outputs_by_stem(images: list[str], out: Path, *endings: str) -> dict[str, list[Path]]:
+    outputs = {image: [out / f"{stem(Path(image).name)}{ending}" for ending in endings] for image in images}
     first: dict[Path, str] = {}
-    for image, output in outputs.items():
-        if first.setdefault(output, image) != image:
-            raise UsageError(
-                f"{first[output]} and {image} would both be written to {output}. Run them with different -o."
-            )
-    _refuse_overwriting(images, list(outputs.values()))
+    for image, paths in outputs.items():
+        for output in paths:
+            if first.setdefault(output, image) != image:
+                raise UsageError(
+                    f"{first[output]} and {image} would both be written to {output}. Run them with different -o."
+                )
+    refuse_overwriting(images, list(first))
+    return outputs
+
+
+def write_masks(images: list[str], out: Path, mpp: float | None, settings: Settings, threads: int) -> int:
+    outputs = outputs_by_stem(images, out, ".png")
     check_own_models(settings)
-    return _for_each(
-        list(outputs), lambda image: write_png(outputs[image], tissue_of(Path(image), mpp, settings, threads))
+    return for_each(
+        list(outputs), lambda image: write_png(outputs[image][0], tissue_of(Path(image), mpp, settings, threads))
     )
 
 
 def write_mitoses(images: list[str], out: Path, mpp: float | None, settings: Settings, threads: int) -> int:
-    _refuse_overwriting(images, [out])
+    refuse_overwriting(images, [out])
     if out.exists() and out.is_file() and out.suffix.lower() not in (".csv", ".txt", ""):
         raise UsageError(f"{out} exists and is not a table. Give -o FILE.csv.")
     check_own_models(settings)
@@ -78,7 +84,7 @@ def write_mitoses(images: list[str], out: Path, mpp: float | None, settings: Set
             called = None if math.isnan(atypical) else int(atypical)
             rows.append({"file": image, "x": x, "y": y, "score": score, "atypical": called})
 
-    status = _for_each(list(dict.fromkeys(images)), detect)
+    status = for_each(list(dict.fromkeys(images)), detect)
     write_if_changed(out, format_csv(("file", "x", "y", "score", "atypical"), rows))
     console.out.print(f"{len(rows):,} {'mitosis' if len(rows) == 1 else 'mitoses'} in {out}")
     return status

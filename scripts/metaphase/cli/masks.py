@@ -1,7 +1,5 @@
 """The commands that train and evaluate the tissue model, and build its page."""
 
-import importlib.util
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from metaphase.cli import console
+from metaphase.cli.extra import begin_training
 from metaphase.core.errors import UsageError
 from metaphase.core.files import write_if_changed
 from metaphase.core.pipeline import tissue_card
@@ -78,14 +77,11 @@ def evaluate_tissue(
 def train_tissue(
     folder: Path, out: Path, *, mpp: float | None, start: Any, effort: float, seed: int, device: str, threads: int
 ) -> None:
-    if not all(map(importlib.util.find_spec, ("torch", "onnx"))):
-        raise UsageError("Training needs the train extra. In the checkout, run: pip install '.[train]'")
+    begin_training()
     _refuse_inside(folder, out)
     sources = read_sources(folder, mpp)
     from metaphase.training.tissue.recipe import train
 
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
-    logging.getLogger("metaphase").setLevel(logging.INFO)
     card = train(folder, sources, out, start=start, effort=effort, seed=seed, device=device, threads=threads)
     console.out.print(f"Use the model with: --set tissue.model={card}")
 

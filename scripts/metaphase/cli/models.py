@@ -1,7 +1,5 @@
 """The evaluate and train commands."""
 
-import importlib.util
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from metaphase.cli import console
+from metaphase.cli.extra import begin_training
 from metaphase.cohort.naming import new_id
 from metaphase.cohort.workflow import check_own_models
 from metaphase.core import layout
@@ -86,14 +85,11 @@ def train_models(
     device: str,
     threads: int,
 ) -> None:
-    if not all(map(importlib.util.find_spec, ("torch", "onnx"))):
-        raise UsageError("Training needs the train extra. In the checkout, run: pip install '.[train]'")
+    begin_training()
     fields = with_splits([field for source in labels for field in read_labels(source, images, mpp)])
     from metaphase.training.cards import write_cards
     from metaphase.training.recipe import train_networks
 
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X", level=logging.ERROR)
-    logging.getLogger("metaphase").setLevel(logging.INFO)
     trained = [field for field in fields if field.split == "train"]
     train_networks(trained, out, start=start, effort=effort, seed=seed, device=device, threads=threads)
     console.out.print("Setting the thresholds on the val split.")

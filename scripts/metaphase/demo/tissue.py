@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from metaphase.imaging.noise import smooth_noise
 from metaphase.imaging.stain import from_density
 from metaphase.imaging.types import RGB, Array, Points
 
@@ -11,11 +12,6 @@ HAEMATOXYLIN = np.array([0.65, 0.78, 0.33], np.float32)
 EOSIN = np.array([0.13, 0.85, 0.36], np.float32)
 GLASS = 0.05
 CELL_SPACING_PX = 23
-
-
-def _noise(shape: tuple[int, int], scale_px: float, rng: np.random.Generator) -> Array:
-    coarse = rng.standard_normal([int(side / scale_px) + 3 for side in shape], np.float32)
-    return cv2.resize(coarse, None, fx=scale_px, fy=scale_px, interpolation=cv2.INTER_CUBIC)[: shape[0], : shape[1]]
 
 
 def _draw_mitosis(haematoxylin: Array, eosin: Array, centre: Array, rng: np.random.Generator) -> None:
@@ -39,9 +35,11 @@ def draw_tissue(width: int, height: int, mitoses: int, seed: int) -> tuple[RGB, 
     """A piece of tissue on glass at `MPP`, and where its mitoses are."""
     rng, shape = np.random.default_rng(seed), (height, width)
     y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
-    depth = 0.82 - np.hypot(x, y) + 0.05 * _noise(shape, min(shape) / 4, rng)
-    nests = _noise(shape, 170, rng) > -0.3
-    eosin = np.where(nests, 0.55 + 0.05 * _noise(shape, 4, rng), 0.6 + 0.2 * _noise(shape, 7, rng)).astype(np.float32)
+    depth = 0.82 - np.hypot(x, y) + 0.05 * smooth_noise(shape, min(shape) / 4, rng)
+    nests = smooth_noise(shape, 170, rng) > -0.3
+    eosin = np.where(nests, 0.55 + 0.05 * smooth_noise(shape, 4, rng), 0.6 + 0.2 * smooth_noise(shape, 7, rng)).astype(
+        np.float32
+    )
     haematoxylin = np.where(nests, 0.25, 0.08).astype(np.float32)
     grid = np.mgrid[20 : width - 20 : CELL_SPACING_PX, 20 : height - 20 : CELL_SPACING_PX].reshape(2, -1).T
     cells = grid + rng.integers(-5, 6, grid.shape)
@@ -57,7 +55,7 @@ def draw_tissue(width: int, height: int, mitoses: int, seed: int) -> tuple[RGB, 
     dividing = rng.permutation(cells[in_nest & apart & (depth[cells[:, 1], cells[:, 0]] > 0.1)])[:mitoses]
     for centre in dividing:
         _draw_mitosis(haematoxylin, eosin, centre, rng)
-    haematoxylin *= 1 + 0.13 * _noise(shape, 2, rng)
+    haematoxylin *= 1 + 0.13 * smooth_noise(shape, 2, rng)
     density = haematoxylin[..., None] * HAEMATOXYLIN + eosin.clip(0.1)[..., None] * EOSIN
     density *= np.clip(depth * min(shape) / 4, 0, 1)[..., None].astype(np.float32)
     return from_density(cv2.GaussianBlur(density + GLASS, (0, 0), 0.6)), dividing + 0.5

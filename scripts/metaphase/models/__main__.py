@@ -1,16 +1,21 @@
-"""Check that a card fits its model: python -m metaphase.models detector|classifier|tissue CARD."""
+"""Check that a card fits its model: python -m metaphase.models tissue|synthetic|detector|classifier CARD."""
 
 import sys
 from pathlib import Path
 
 from metaphase.core.errors import UsageError
+from metaphase.models.generator import check_generator
 from metaphase.models.loading import check_classifier, check_detector
 from metaphase.models.tissue import check_tissue
 
 if __name__ == "__main__":
+    checks = {
+        "tissue": check_tissue,
+        "synthetic": check_generator,
+        "detector": check_detector,
+        "classifier": check_classifier,
+    }
     try:
-        {"detector": check_detector, "classifier": check_classifier, "tissue": check_tissue}[sys.argv[1]](
-            Path(sys.argv[2])
-        )
+        checks[sys.argv[1]](Path(sys.argv[2]))
     except UsageError as error:
         sys.exit(str(error))

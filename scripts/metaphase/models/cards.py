@@ -12,11 +12,14 @@ from metaphase.core.schema import Strict
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
-class NetworkCard(Strict):
-    """One ONNX file. It takes N x 3 x H x W float32 RGB as `(value - mean) / std`, or else N x H x W x 3 bytes."""
-
+class FileCard(Strict):
     file: str
     sha256: str
+
+
+class NetworkCard(FileCard):
+    """One ONNX file. It takes N x 3 x H x W float32 RGB as `(value - mean) / std`, or else N x H x W x 3 bytes."""
+
     mean: tuple[float, float, float] = (0, 0, 0)
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (255, 255, 255)
     size_px: PositiveInt | None = None
@@ -27,11 +30,9 @@ class NetworkCard(Strict):
     views: Annotated[int, Field(ge=1, le=8)] = 1
 
 
-class Card(Strict):
+class Described(Strict):
     format: Literal[1]
     name: str
-    mpp: Annotated[float, Field(ge=0.1, le=2)]
-    threshold: Probability
     licence: str = ""
     training_data: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
@@ -42,6 +43,11 @@ class Card(Strict):
         for prose in ("licence", "training_data", "notes", "scores"):
             content[prose] = content.pop(prose)
         write_if_changed(path, yaml.safe_dump(content, sort_keys=False, width=116, allow_unicode=True))
+
+
+class Card(Described):
+    mpp: Annotated[float, Field(ge=0.1, le=2)]
+    threshold: Probability
 
 
 class DetectorCard(Card):

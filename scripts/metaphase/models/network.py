@@ -9,7 +9,7 @@ import onnxruntime
 from metaphase.core.errors import UsageError
 from metaphase.core.files import checksum
 from metaphase.imaging.types import RGB, Array
-from metaphase.models.cards import NetworkCard
+from metaphase.models.cards import FileCard, NetworkCard
 
 
 def sigmoid(logits: Array) -> Array:
@@ -21,9 +21,8 @@ def logit(probabilities: Array) -> Array:
     return np.log(clipped / (1 - clipped))
 
 
-class Network:
-    def __init__(self, card: NetworkCard, folder: Path, threads: int) -> None:
-        self.card = card
+class Session:
+    def __init__(self, card: FileCard, folder: Path, threads: int) -> None:
         self.path = folder / card.file
         if not self.path.is_file():
             raise UsageError(f"{self.path} does not exist. Set 'file' in its card, relative to the card.")
@@ -44,17 +43,28 @@ class Network:
         self._input = self._session.get_inputs()[0]
         self.output_names: list[str] = [output.name for output in self._session.get_outputs()]
 
+    def call(self, given: Array) -> list[Array]:
+        return self._session.run(None, {self._input.name: given})
+
+
+class Network(Session):
+    """One that takes images."""
+
+    def __init__(self, card: NetworkCard, folder: Path, threads: int) -> None:
+        super().__init__(card, folder, threads)
+        self.card = card
+
     def run(self, images: RGB) -> list[Array]:
         """All outputs for a batch of N x H x W x 3 images. A model without a batch axis takes a batch of one."""
         if self._input.type == "tensor(uint8)":
-            return self._session.run(None, {self._input.name: np.ascontiguousarray(images)})
+            return self.call(np.ascontiguousarray(images))
         count, height, width, _ = images.shape
         batch = np.empty((count, 3, height, width), np.float32)
         for channel, plane in enumerate(cv2.split(images.reshape(count * height, width, 3))):
             np.subtract(plane.reshape(count, height, width), np.float32(self.card.mean[channel]), out=batch[:, channel])
             if self.card.std[channel] != 1:
                 batch[:, channel] /= self.card.std[channel]
-        return self._session.run(None, {self._input.name: batch[0] if len(self._input.shape) == 3 else batch})
+        return self.call(batch[0] if len(self._input.shape) == 3 else batch)
 
     def logits(self, images: RGB) -> Array:
         """The first output as the log-odds of each channel, with channels on axis 1."""

@@ -1,5 +1,7 @@
 """Plain PNG, JPEG and TIFF images, which are read whole."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,28 +16,44 @@ PLAIN = "plain image"
 Image.MAX_IMAGE_PIXELS = None  # The limit above takes its place.
 
 
-def read_plain(path: Path) -> RGB | None:
-    """Pixels as stored, with transparency on white. None for another kind of file."""
+@contextmanager
+def opened_image(path: Path, max_pixels: float, remedy: str) -> Iterator[Image.Image | None]:
+    """None for another kind of file. `remedy` is for an image that is too large."""
     try:
-        with Image.open(path) as image:
-            if image.width * image.height > MAX_PIXELS:
+        try:
+            image = Image.open(path)
+        except UnidentifiedImageError:
+            yield None
+            return
+        with image:
+            if image.width * image.height > max_pixels:
                 raise SlideError(
                     f"{path.name} is a flat image of {image.width:,} x {image.height:,} px; the limit is "
-                    f"{MAX_PIXELS / 1e6:.0f} megapixels. Convert it to a tiled TIFF: "
-                    "vips tiffsave IN OUT.tif --tile --pyramid"
+                    f"{max_pixels / 1e6:.0f} megapixels. {remedy}"
                 )
-            if image.mode.startswith("I"):
-                return (np.asarray(image) >> 8).astype(np.uint8)[..., None].repeat(3, 2)
-            if not image.has_transparency_data:
-                return np.asarray(image.convert("RGB"))
-            white = Image.new("RGBA", image.size, "white")
-            return np.asarray(Image.alpha_composite(white, image.convert("RGBA")).convert("RGB"))
-    except UnidentifiedImageError:
-        return None
+            yield image
     except (OSError, SyntaxError, ValueError) as error:
         if getattr(error, "errno", None):
             raise
         raise SlideError(f"{path.name} is a damaged image ({error}). Save it again.") from error
+
+
+def in_8_bits(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips 16-bit grey."""
+    return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if image.mode.startswith("I") else image
+
+
+def read_plain(path: Path) -> RGB | None:
+    """Pixels as stored, with transparency on white. None for another kind of file."""
+    with opened_image(
+        path, MAX_PIXELS, "Convert it to a tiled TIFF: vips tiffsave IN OUT.tif --tile --pyramid"
+    ) as image:
+        if image is None:
+            return None
+        if not (image := in_8_bits(image)).has_transparency_data:
+            return np.asarray(image.convert("RGB"))
+        white = Image.new("RGBA", image.size, "white")
+        return np.asarray(Image.alpha_composite(white, image.convert("RGBA")).convert("RGB"))
 
 
 def as_slide(pixels: RGB, path: Path) -> Slide:

@@ -14,9 +14,10 @@ def write_jpeg(path: Path, image: RGB) -> None:
     write_bytes(path, cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes())
 
 
-def write_png(path: Path, grey: Array) -> None:
-    """A boolean mask is written as 0 and 255."""
-    write_bytes(path, cv2.imencode(".png", grey.astype(np.uint8) * 255 if grey.dtype == bool else grey)[1].tobytes())
+def write_png(path: Path, image: Array) -> None:
+    """Grey or RGB. A boolean mask is written as 0 and 255."""
+    image = image.astype(np.uint8) * 255 if image.dtype == bool else image
+    write_bytes(path, cv2.imencode(".png", image[..., ::-1] if image.ndim == 3 else image)[1].tobytes())
 
 
 def read_rgb(path: Path) -> RGB:

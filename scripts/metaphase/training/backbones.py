@@ -58,7 +58,7 @@ def resnet() -> Member:
         layer2=nn.Sequential(_BasicBlock(64, 128), _BasicBlock(128, 128)),
         layer3=nn.Sequential(_BasicBlock(128, 256)),
     )  # fmt: skip
-    return Member(backbone, 80, Head(256, 5))
+    return Member(backbone, 64, Head(256, 4))
 
 
 def densenet() -> Member:

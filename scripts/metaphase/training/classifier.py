@@ -51,6 +51,8 @@ class Candidates:
 
 
 class ClassifierTask:
+    mining_at: tuple[float, ...] = 0.15, 0.4, 0.7
+
     def __init__(self, candidates: Candidates) -> None:
         self.candidates = candidates
         self.mined = [candidates.negatives.weight]

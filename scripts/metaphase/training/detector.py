@@ -49,6 +49,8 @@ def mine_negatives(network: nn.Module, images: list[Image], threshold: float) ->
 
 
 class DetectorTask:
+    mining_at: tuple[float, ...] = 0.12, 0.25, 0.4, 0.55, 0.7, 0.85
+
     def __init__(self, images: list[Image]) -> None:
         self.images = images
         self.mitoses = mining.mitoses_of(images)

@@ -12,12 +12,12 @@ from metaphase.core.files import replacing
 from metaphase.training.networks import CROP_PX
 
 
-def export(network: nn.Module, path: Path, *, any_size: bool = False) -> None:
+def export(network: nn.Module, path: Path, *, any_size: bool = False, channels: int = 3) -> None:
     axes = {0: "batch"} | ({2: "height", 3: "width"} if any_size else {})
     network = network.cpu().eval().to(memory_format=torch.contiguous_format)
     with replacing(path) as temporary, warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            network, (torch.zeros(2, 3, CROP_PX, CROP_PX),), str(temporary),
+            network, (torch.zeros(2, channels, CROP_PX, CROP_PX),), str(temporary),
             input_names=["image"], output_names=["logits"], dynamic_axes={"image": axes},
             do_constant_folding=False, opset_version=17, dynamo=False,
         )  # fmt: skip

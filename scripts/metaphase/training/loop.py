@@ -18,7 +18,6 @@ from metaphase.training.networks import INPUT_MEAN
 
 log = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 60
-MINING_AT = 0.12, 0.25, 0.4, 0.55, 0.7, 0.85
 
 
 @dataclass(frozen=True)
@@ -27,9 +26,14 @@ class Schedule:
     learning_rate: float
     seed: int
     device: str
+    betas: tuple[float, float] = 0.9, 0.999
+    paces: tuple[float, ...] = ()
+    """Factors on the learning rate, one for each of the network's children."""
 
 
 class Task(Protocol):
+    mining_at: tuple[float, ...]
+    """When to mine, as shares of the training."""
     mined: Any
     """What mining has found so far. It is saved with each checkpoint."""
 
@@ -64,10 +68,15 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, checkpoint: Path) ->
         network, multi_avg_fn=get_ema_multi_avg_fn(max(0, 1 - 60 / schedule.steps)), use_buffers=True
     )
     groups = [
-        {"params": [p for p in network.parameters() if p.ndim > 1], "weight_decay": 0.05},
-        {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0},
+        {
+            "params": [p for p in part.parameters() if (p.ndim > 1) == decays],
+            "weight_decay": 0.05 * decays,
+            "pace": pace,
+        }
+        for part, pace in (zip(network.children(), schedule.paces, strict=True) if schedule.paces else [(network, 1)])
+        for decays in (True, False)
     ]
-    optimiser = torch.optim.AdamW(groups, fused=True)
+    optimiser = torch.optim.AdamW(groups, betas=schedule.betas, fused=True)
     parts = {"network": network, "averaged": averaged, "optimiser": optimiser}
     done = 0
     if checkpoint.exists():
@@ -75,14 +84,15 @@ def fit(network: nn.Module, task: Task, schedule: Schedule, checkpoint: Path) ->
         done, task.mined = saved["done"], [tensor.cpu().numpy() for tensor in saved["mined"]]
         for name, part in parts.items():
             part.load_state_dict(saved[name])
-    mining_steps = {round(share * schedule.steps) for share in MINING_AT}
+    mining_steps = {round(share * schedule.steps) for share in task.mining_at}
     saved_at, losses = time.monotonic(), []
     for step in range(done, schedule.steps):
         if step in mining_steps:
             task.mine(averaged.module)
         progress = (step + 1) / schedule.steps
+        rate = schedule.learning_rate * min(1, progress / 0.03) * (1 + math.cos(math.pi * progress)) / 2
         for group in optimiser.param_groups:
-            group["lr"] = schedule.learning_rate * min(1, progress / 0.03) * (1 + math.cos(math.pi * progress)) / 2
+            group["lr"] = rate * group["pace"]
         rng = np.random.default_rng([schedule.seed, step])  # A resumed run draws the same batches.
         torch.default_generator.manual_seed(int(rng.integers(2**62)))
         loss = task.loss(network.train(), rng)

@@ -38,14 +38,14 @@ class Design:
 
 
 DESIGNS = {
-    "detector": Design(networks.detector, 24_000, 5e-3),
-    "wide": Design(networks.wide, 9_000, 3e-3),
-    "resnet": Design(backbones.resnet, 4_500, 1.2e-3, "timm/resnet18.a1_in1k"),
-    "densenet": Design(backbones.densenet, 3_000, 1.2e-3, "timm/densenet121.ra_in1k"),
-    "student": Design(networks.student, 14_000, 4e-3),
+    "detector": Design(networks.detector, 18_000, 5e-3),
+    "wide": Design(networks.wide, 4_000, 3e-3),
+    "resnet": Design(backbones.resnet, 2_800, 1.2e-3, "timm/resnet18.a1_in1k"),
+    "densenet": Design(backbones.densenet, 1_500, 1.2e-3, "timm/densenet121.ra_in1k"),
+    "student": Design(networks.student, 7_000, 4e-3),
 }
 ENSEMBLE = "wide", "resnet", "densenet"
-STORED_BATCHES = 1_500
+STORED_BATCHES = 700
 CALIBRATION_BATCHES = 6
 FINE_TUNING_RATE = 0.2
 

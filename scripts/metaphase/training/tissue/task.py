@@ -66,6 +66,7 @@ class TissueTask:
     """How often each thumbnail is drawn."""
     stock: Stock
     mined: Any = field(default_factory=list)
+    mining_at: tuple[float, ...] = ()
 
     def example(self, rng: Generator) -> tuple[RGB, Scene]:
         mpp = spread(rng, 30, 50) if rng.random() < 0.5 else spread(rng, 0.7 * FINEST_MPP, 64)

@@ -1,0 +1,42 @@
+"""The commands that train and evaluate the generator."""
+
+from pathlib import Path
+
+from rich.table import Table
+from rich.text import Text
+
+from metaphase.cli import console
+from metaphase.cli.extra import begin_training
+from metaphase.core.errors import UsageError
+from metaphase.core.pipeline import generator_card
+from metaphase.core.settings import Settings
+from metaphase.evaluation.samples import read_samples
+
+
+def train(runs: list[Path], out: Path, shipped: bool, effort: float, seed: int, device: str, threads: int) -> None:
+    begin_training()
+    samples = [sample for run in runs for sample in read_samples(run, ("train",))]
+    from metaphase.training.synthesis.recipe import train_generator
+
+    card = train_generator(samples, out, shipped=shipped, effort=effort, seed=seed, device=device, threads=threads)
+    console.out.print(f"Use the generator with: --set synthetic.model={card}")
+
+
+def evaluate_generator(folder: Path, out: Path, split: str, settings: Settings, threads: int) -> None:
+    begin_training()
+    from metaphase.evaluation.realism import VIEW_PX, assess
+    from metaphase.training.synthesis.features import NAME, feature_network
+
+    samples = [s for s in read_samples(folder, ("train", split)) if min(s.pixels.shape[:2]) >= VIEW_PX]
+    if not (real := [sample for sample in samples if sample.split == split and sample.pixels.std() > 0]):
+        raise UsageError(
+            f"{folder} has no kept tile of {VIEW_PX} px in the split '{split}'. A run needs two patients or more."
+        )
+    trained = [sample for sample in samples if sample.split == "train"]
+    rows = assess(real, trained, generator_card(settings), feature_network(threads), NAME, out, threads)
+    table = Table(*(columns := ("of", "real", "against", "measure", "value")), box=None, pad_edge=False)
+    for row in rows:
+        if not row["measure"].startswith("cell_"):
+            table.add_row(*(Text(str(row.get(name, ""))) for name in columns))
+    console.out.print(table)
+    console.out.print(f"Distances are in the features of {NAME}, so they are not FID. Scores and pictures are in {out}")

@@ -1,0 +1,104 @@
+"""Real images for the generator to learn from or to be compared with, all at its scale."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from metaphase.cohort.plan import Plan
+from metaphase.cohort.subjects import TEST, VAL
+from metaphase.cohort.tables import cohort_rows
+from metaphase.core import layout
+from metaphase.core.errors import UsageError
+from metaphase.dataset.contents import Contents
+from metaphase.evaluation.fields import no_points
+from metaphase.evaluation.reference import read_reference
+from metaphase.evaluation.tissue_sources import is_reference
+from metaphase.imaging.mask import Mask
+from metaphase.imaging.pixels import resize
+from metaphase.imaging.types import RGB, Points
+from metaphase.store.cells import points_of, read_cells
+from metaphase.store.images import read_grey
+from metaphase.store.tiles import Tiles
+from metaphase.synthesis.classical import choose_sources
+from metaphase.synthesis.labels import COARSEST_MPP, MPP
+
+MOST_TILES, LARGEST_SIDE_PX = 3_000, 256
+NOT_FOR_THE_GENERATOR = "nuinsseg", "oral-400x", "atnorm_br"
+"""The first two are dim camera pictures. The third has TCGA patients without ids, whom no data set could keep out."""
+
+
+@dataclass
+class Sample:
+    pixels: RGB
+    source: str
+    case: str
+    split: str
+    mitoses: Points = field(default_factory=no_points)
+    is_crop: bool = False
+    made_from: tuple[str, ...] = ()
+    """The patient and the slide's identity, where they are known."""
+
+
+def _at_scale(image: RGB, mpp: float) -> RGB:
+    return resize(image, *(round(side * mpp / MPP) for side in image.shape[1::-1]))
+
+
+def _reference_samples(folder: Path, splits: tuple[str, ...]) -> Iterator[Sample]:
+    for one in read_reference(folder, splits):
+        if one.domain not in NOT_FOR_THE_GENERATOR:
+            # The crops at 0.23 µm per pixel would be narrower than a training view.
+            mpp = max(one.mpp, 0.25) if one.is_crop else one.mpp
+            patient = (one.case,) if one.case.startswith("TCGA-") else ()
+            yield Sample(
+                _at_scale(one.read(), mpp), one.domain, one.case, one.split,
+                one.mitoses * mpp / MPP, one.is_crop, patient,
+            )  # fmt: skip
+
+
+def _held_out(out: Path, cases: set[str]) -> set[str]:
+    """The validation and test patients of the run's dataset. Without any, about a sixth of the patients."""
+    if (out / layout.DATASET / layout.DATASET_CONTENTS).exists():
+        slides = Contents.read(out / layout.DATASET).slides
+        if held := {slide.patient or slide.slide_id for slide in slides if slide.split in (VAL, TEST)}:
+            return held
+    ranked = sorted(cases, key=lambda case: zlib.crc32(case.encode(errors="replace")))
+    return set(ranked[: (len(ranked) + 4) // 6])
+
+
+def _run_samples(out: Path, splits: tuple[str, ...]) -> Iterator[Sample]:
+    """Equally many tiles of each slide, with the mitoses that the run has counted in them."""
+    plan = Plan.load(out)
+    rows = [row for row in cohort_rows(plan) if row["status"] == "ok" and row.get("n_tiles")]
+    entries = [plan.entries[row["slide_id"]] for row in rows]
+    held_out = _held_out(out, {entry.patient_id or entry.id for entry in entries})
+    for row, entry in zip(rows, entries, strict=True):
+        folder, case = out / layout.slide_folder(entry.id), entry.patient_id or entry.id
+        if (split := "val" if case in held_out else "train") not in splits or not (folder / layout.TILES).exists():
+            continue
+        cells = points_of(read_cells(folder / layout.MITOSES)) if "n_mitoses" in row else no_points()
+        mask = Mask(read_grey(folder / layout.TISSUE) > 127, row["width_px"], row["height_px"])
+        with Tiles(folder / layout.TILES) as tiles:
+            if tiles.mpp > COARSEST_MPP:
+                continue
+            rng = np.random.default_rng(zlib.crc32(entry.identity.encode()))
+            share = mask.coverage(tiles.size_px * tiles.attributes["downsample"])[*tiles.grid.T[::-1]]
+            for index in np.unique(choose_sources(share, max(1, MOST_TILES // len(rows)), rng)):
+                pixels = _at_scale(tiles[index], tiles.mpp)[:LARGEST_SIDE_PX, :LARGEST_SIDE_PX].copy()
+                points = (cells - tiles.coords[index]) * row["mpp"] / MPP
+                inside = points[((points >= 0) & (points < len(pixels))).all(1)]
+                origin = tuple(filter(None, (entry.patient_id, entry.identity)))
+                yield Sample(pixels, "cohort", case, split, inside, made_from=origin)
+
+
+def read_samples(folder: Path, splits: tuple[str, ...]) -> list[Sample]:
+    """From the output folder of a run, or the reference data."""
+    if (folder / layout.PLAN).exists():
+        return list(_run_samples(folder, splits))
+    if is_reference(folder):
+        return list(_reference_samples(folder, splits))
+    raise UsageError(
+        f"{folder} is not the output folder of a run. Make one: metaphase run SLIDES -o OUT --target tiles"
+    )

@@ -1,0 +1,42 @@
+"""What each network takes, as channels x height x width. Training and generation both build it here."""
+
+import cv2
+import numpy as np
+
+from metaphase.imaging.noise import smooth_noise
+from metaphase.imaging.types import Array
+from metaphase.synthesis.labels import GLASS, MITOSIS, NUCLEUS, TISSUE
+
+NOISE_PX = 2, 6, 24
+MASK_CHANNELS, COLOUR_CHANNELS = 3 + 1 + len(NOISE_PX), 12 + 1 + len(NOISE_PX)
+
+
+def noise(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    return np.stack([rng.standard_normal(shape, np.float32), *(smooth_noise(shape, px, rng) for px in NOISE_PX)])
+
+
+def planes(labels: Array) -> Array:
+    """Tissue of any kind, nucleus and mitosis, each -1 or 1."""
+    return np.stack([labels > GLASS, labels == NUCLEUS, labels == MITOSIS]).astype(np.float32) * 2 - 1
+
+
+def labels_of(logits: Array) -> Array:
+    """The inverse of `planes`."""
+    return np.select(list(logits[::-1] > 0), [MITOSIS, NUCLEUS, TISSUE], GLASS).astype(np.uint8)
+
+
+def signed(colours: Array) -> Array:
+    return colours.astype(np.float32) / np.float32(127.5) - 1
+
+
+def for_mask(sketch: Array, cells: Array, grain: Array) -> Array:
+    return np.concatenate([planes(np.maximum(sketch, cells)), grain])
+
+
+def for_colour(labels: Array, palette: Array, grain: Array, shade: Array | float = 0) -> Array:
+    """First the flat picture, to which the network adds. `shade` moves the tissue's colour towards the nuclei's."""
+    glass, tissue, nucleus = signed(palette)[..., None, None] + np.zeros(labels.shape, np.float32)
+    tissue += (nucleus - tissue) * shade
+    flat = np.where(labels == GLASS, glass, np.where(labels == TISSUE, tissue, nucleus))
+    flat = np.stack([cv2.GaussianBlur(channel, (7, 7), 1.1) for channel in flat])
+    return np.concatenate([flat, planes(labels), tissue, nucleus, grain])

@@ -1,0 +1,1 @@
+"""Training the two stages of the generator, and what scoring them needs of torch."""
