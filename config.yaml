@@ -33,6 +33,10 @@ synthetic:
   seed: 0                 # the same seed and slide give the same tiles
   stain_probability: 0.5  # chance of a random stain (RandStainNA)
   defocus_probability: 0.3  # chance of a blur of radius 1 to 3 px
+  generated: 3            # tiles for each slide that the generator makes from sketches, in the slide's stain
+  model: null             # card of a generator fitted to your cohort; null is the shipped one
+  nuclei_per_mm2: null    # in generated tissue; null varies it about the generator's own
+  mitoses: 1              # in each generated image, if it has room
 
 detector:
   model: null             # card of your own detector; null is the shipped one
@@ -54,6 +58,20 @@ counting:
 
 patients:
   primary_tumour_only: true  # pool a TCGA patient's primary tumour slides, diagnostic ones if any; false pools all
+
+dataset:
+  validation: 0.15        # share of the patients for validation; unused with folds
+  test: 0.15              # share of the patients for the test
+  folds: null             # number of folds, 2 or more, that take the place of training and validation
+  stratify_by: null       # column of the sample sheet whose values are spread evenly over the splits
+  group_by: null          # site (the TCGA source site) or a column; each value stays within one split
+  split_column: auto      # column with your own splits; auto takes one named split or fold, if any; null takes none
+  seed: 0                 # for the splits and for the choice of tiles
+  reassign: false         # true forgets the splits of earlier builds, so patients may move
+  tiles_per_slide: 500    # the most tiles of each kind from one slide; null takes all
+  mixed_scales: false     # true also takes slides that are too coarse for tiles.mpp, at their own scale
+  labels: null            # columns of the sample sheet to carry as labels; null takes all of your own
+  threads: 4              # slides sampled at a time, if there are that many cores
 
 jobs:
   threads: 1              # for each job; slides run side by side, so raise it only for a few large ones

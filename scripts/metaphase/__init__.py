@@ -3,12 +3,34 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Collection
+
+    from metaphase.dataset.reader import Dataset
+    from metaphase.imaging.types import RGB
     from metaphase.store.tiles import Tiles
 
-__all__ = ["open_tiles"]
+__all__ = ["open_dataset", "open_tiles"]
+
+
+def open_dataset(
+    path: str | Path,
+    split: str = "train",
+    *,
+    fold: int | None = None,
+    kinds: Collection[str] | None = None,
+    transform: Callable[[RGB], Any] | None = None,
+    label_maps: bool = False,
+) -> Dataset:
+    """Open `train`, `val` or `test` of a dataset as a sequence of dicts with `image` and `labels` (docs/datasets.md).
+
+    `fold` is the one to hold out, if the dataset has folds. `kinds` are any of `real`, `augmented` and `generated`.
+    """
+    from metaphase.dataset.reader import Dataset
+
+    return Dataset(Path(path), split, fold, kinds, transform, label_maps)
 
 
 def open_tiles(path: str | Path) -> Tiles:

@@ -8,7 +8,7 @@ import pytest
 
 from metaphase.cohort.plan import Plan
 from metaphase.core import layout
-from metaphase.report.folder import share
+from metaphase.core.files import share
 from metaphase.report.site import write_report
 from metaphase.report.wording import as_text
 from report.cohorts import BUSY, ODD_COLUMNS, ODD_ID, ODD_PATH, QUIET

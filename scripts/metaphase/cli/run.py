@@ -8,6 +8,8 @@ import time
 from collections import deque
 
 from metaphase.cli import console, slurm, summary
+from metaphase.cohort.assignment import check_dataset
+from metaphase.cohort.built import is_built
 from metaphase.cohort.listing import make_plan
 from metaphase.cohort.lock import locked
 from metaphase.cohort.plan import Plan
@@ -77,7 +79,7 @@ def _snakemake(plan: Plan, target: str, options: list[str], extra: list[str]) ->
 
 def _plan(settings: Settings, target: str) -> Plan:
     plan = make_plan(settings, TARGETS[target])
-    for notice in plan.notices:
+    for notice in plan.notices + (check_dataset(plan) if target == "dataset" else []):
         console.errors.print(notice)
     return plan
 
@@ -110,4 +112,6 @@ def run_cohort(settings: Settings, target: str, cores: int, on_slurm: bool, dry:
         finally:
             rows = finish_run(plan, failed=not finished)
     summary.show_rows(plan, rows)
+    if target == "dataset" and is_built(plan):
+        summary.show_dataset(plan.out / layout.DATASET)
     return 1 if not finished else 3 if any(row["status"] in ("failed", "missing") for row in rows) else 0

@@ -11,6 +11,7 @@ from metaphase.cohort.progress import cohort_progress
 from metaphase.cohort.rows import Row, slide_row
 from metaphase.core import layout
 from metaphase.core.process import is_beating
+from metaphase.dataset.contents import KINDS, Contents
 
 REASONS_SHOWN = 15
 _ORDER = "failed", "running", "no_tissue", "ok", "missing", "excluded", "waiting"
@@ -43,6 +44,15 @@ def show_rows(plan: Plan, rows: list[Row]) -> None:
     out.print(f"Results: {plan.out / layout.SLIDES_TABLE}")
     if "pictures" in plan.stages and (plan.out / layout.REPORT).exists():
         out.print(f"Report:  {plan.out / layout.REPORT}")
+
+
+def show_dataset(folder: Path) -> None:
+    contents = Contents.read(folder)
+    tiles = contents.tiles()
+    sizes = (f"{split} {sum(tiles[split, kind] for kind in KINDS):,}" for split in contents.splits)
+    out.print(f"Dataset: {folder}. Tiles: {', '.join(sizes)}.")
+    for warning in contents.warnings:
+        out.print(f"  {warning}")
 
 
 def show_estimate(plan: Plan) -> None:

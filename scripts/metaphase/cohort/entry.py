@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from metaphase.cohort.naming import parse_barcode
 from metaphase.core.records import Status
 
 
@@ -37,6 +38,13 @@ class Entry:
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def patient_id(self) -> str:
+        """The sample sheet's patient, or else the barcode's. Empty if there is neither."""
+        if self.patient:
+            return self.patient.upper() if parse_barcode(self.patient) else self.patient
+        return barcode.patient if (barcode := parse_barcode(self.name)) else ""
 
     def hold(self, status: Status, reason: str) -> None:
         self.status, self.reason = status, reason

@@ -70,7 +70,7 @@ def slide_row(plan: Plan, progress: Progress) -> Row:
             "normal_tissue"
         ] * barcode.sample_type.startswith("1")
     if entry.patient:
-        row["patient"] = entry.patient.upper() if parse_barcode(entry.patient) else entry.patient
+        row["patient"] = entry.patient_id
     if entry.annotations:
         row["gdc_annotations"] = entry.annotations
         flags.append("gdc_annotation")

@@ -1,8 +1,10 @@
 """Writing files whole or not at all, and recognising them again."""
 
+import filecmp
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,6 +42,27 @@ def write_if_changed(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_if_changed(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+
+
+def share(source: Path, target: Path) -> None:
+    """A hard link, or a copy where the disk has none."""
+    if target.exists() and (target.samefile(source) or filecmp.cmp(source, target)):
+        return
+    with replacing(target) as temporary:
+        temporary.unlink(missing_ok=True)
+        try:
+            temporary.hardlink_to(source)
+        except OSError:
+            shutil.copy2(source, temporary)
+
+
+def stamp(path: Path) -> str:
+    """Size and date, by which a file that is as it was written need not be read again. Empty if it is gone."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return ""
+    return f"{status.st_size}-{status.st_mtime_ns}"
 
 
 def checksum(path: Path, algorithm: str = "sha256") -> str:

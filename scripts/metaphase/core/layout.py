@@ -22,6 +22,18 @@ PLAN = f"{STATE}/plan.json"
 LOCK = f"{STATE}/lock.json"
 EXPORTED = f"{STATE}/exported.json"
 STARTED = f"{STATE}/started"
+ASSIGNMENT = f"{STATE}/splits.json"
+BUILT = f"{STATE}/built.json"
+DATASET_REQUEST = f"{STATE}/dataset_request"
+DATASET = "dataset"
+
+# Relative to the dataset's folder.
+DATASET_CONTENTS = "dataset.json"
+DATASET_INDEX = "index.csv"
+DATASET_SPLITS = "splits.csv"
+DATASET_CHECKSUMS = "checksums.sha256"
+DATASHEET = "datasheet.md"
+DATASET_FILES = DATASET_CONTENTS, DATASET_INDEX, DATASET_SPLITS, DATASET_CHECKSUMS, DATASHEET
 
 # Relative to a slide's folder.
 THUMBNAIL = "thumbnail.jpg"

@@ -40,6 +40,10 @@ def tissue_card(settings: TissueSettings) -> Path:
     return settings.model or layout.SHIPPED_MODELS / "tissue.yaml"
 
 
+def generator_card(settings: Settings) -> Path:
+    return settings.synthetic.model or layout.SHIPPED_MODELS / "generator.yaml"
+
+
 def _model_checksum(card: Path) -> str:
     """Covers the weights, whose checksums are in the card, and leaves out its prose."""
     if card.suffix == ".onnx":
@@ -61,7 +65,12 @@ STAGES = {
     "tiles": Stage(
         1, ("tissue",), (layout.TILES, layout.CLAM, layout.TRIDENT), lambda s: s.tiles.model_dump(exclude={"keep"})
     ),
-    "synthetic": Stage(1, ("tiles",), (layout.SYNTHETIC,), lambda s: s.synthetic.model_dump()),
+    "synthetic": Stage(
+        1,
+        ("tiles",),
+        (layout.SYNTHETIC,),
+        lambda s: s.synthetic.model_dump() | {"model": _model_checksum(generator_card(s))},
+    ),
     "candidates": Stage(
         1,
         ("tissue",),
@@ -100,6 +109,7 @@ TARGETS = {
     "mitoses": ("metrics",),
     "metrics": ("metrics",),
     "report": ("pictures",),
+    "dataset": ("synthetic",),
     "all": ("synthetic", "pictures"),
 }
 

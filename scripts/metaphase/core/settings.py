@@ -20,10 +20,16 @@ def _number(value: Any) -> Any:
     return value.replace(",", ".") if decimal_comma else value
 
 
+def _listed(value: Any) -> Any:
+    """On the command line, a list is one text: `a,b` or `[a, b]`."""
+    return [name for name in value.strip(" []").split(",") if name.strip()] if isinstance(value, str) else value
+
+
 Number = Annotated[float, BeforeValidator(_number)]
 Count = Annotated[int, BeforeValidator(_number)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Column = Annotated[str, BeforeValidator(lambda value: str(value).strip() if type(value) in (str, int) else value)]
 AbsolutePath = Annotated[
     Path,
     BeforeValidator(lambda value: str(value) if type(value) is int else value),
@@ -58,6 +64,10 @@ class SyntheticSettings(Strict):
     seed: Annotated[Count, Field(ge=0)]
     stain_probability: Share
     defocus_probability: Share
+    generated: Annotated[Count, Field(ge=0, le=2_000)]
+    model: AbsolutePath | None
+    nuclei_per_mm2: Annotated[Number, Field(ge=0, le=20_000)] | None
+    mitoses: Annotated[Count, Field(ge=0, le=10_000)]
 
 
 class DetectorSettings(Strict):
@@ -85,6 +95,21 @@ class PatientSettings(Strict):
     primary_tumour_only: bool
 
 
+class DatasetSettings(Strict):
+    validation: Share
+    test: Share
+    folds: Annotated[Count, Field(ge=2, le=100)] | None
+    stratify_by: Column | None
+    group_by: Column | None
+    split_column: Column | None
+    seed: Annotated[Count, Field(ge=0)]
+    reassign: bool
+    tiles_per_slide: Annotated[Count, Field(ge=1)] | None
+    mixed_scales: bool
+    labels: Annotated[tuple[Column, ...], BeforeValidator(_listed)] | None
+    threads: Annotated[Count, Field(ge=1, le=256)]
+
+
 class JobSettings(Strict):
     threads: Annotated[Count, Field(ge=1, le=256)]
 
@@ -105,6 +130,7 @@ class Settings(Strict):
     classifier: ClassifierSettings
     counting: CountingSettings
     patients: PatientSettings
+    dataset: DatasetSettings
     jobs: JobSettings
 
 

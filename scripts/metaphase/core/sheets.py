@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from metaphase.core.errors import UsageError
 from metaphase.core.text import MAX_BYTES, read_text
@@ -23,7 +23,7 @@ def _tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", cell).replace("\N{NO-BREAK SPACE}", " ").strip().strip("\ufeff\u200b")
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
@@ -95,7 +95,7 @@ def _split(text: str, separator: str, path: Path, limit: int | None = None) -> l
 
 def _is_remark(cells: list[str]) -> bool:
     comment = cells[0].startswith(("#", "```")) and not any(cells[1:])
-    return comment or _plain(cells[0]) in ("total", "sum", "grandtotal")
+    return comment or plain_name(cells[0]) in ("total", "sum", "grandtotal")
 
 
 def read_sheet(
@@ -106,10 +106,10 @@ def read_sheet(
     Each mapping gives a column's name and its other accepted names, best first.
     """
     text = _workbook_as_text(path) if path.suffix.lower() == ".xlsx" else read_text(path)
-    accepted = {name: [_plain(n) for n in (name, *others)] for name, others in {**required, **optional}.items()}
+    accepted = {name: [plain_name(n) for n in (name, *others)] for name, others in {**required, **optional}.items()}
 
     def columns(cells: list[str]) -> dict[str, int]:
-        plain = [_plain(cell) for cell in cells]
+        plain = [plain_name(cell) for cell in cells]
         found = {name: next((plain.index(n) for n in names if n in plain), -1) for name, names in accepted.items()}
         return {name: index for name, index in found.items() if index >= 0}
 
@@ -125,7 +125,8 @@ def read_sheet(
     _, header_line, rank, header = max(headers)
     known = columns(header)
     for index, name in enumerate(header):
-        same = _plain if index in known.values() or any(_plain(name) in names for names in accepted.values()) else str
+        asked_for = index in known.values() or any(plain_name(name) in names for names in accepted.values())
+        same = plain_name if asked_for else str
         if name and same(name) in map(same, header[:index]):
             raise UsageError(f"{path} has two columns named {name!r}. Rename or remove one.")
     rows = []
@@ -157,10 +158,14 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if formula else value
 
 
-def format_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
+def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     """What a row lacks is an empty cell."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
+    writer = csv.writer(file, lineterminator="\n")
     writer.writerow(map(_as_text, columns))
     writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+
+
+def format_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
+    text = io.StringIO()
+    write_csv(text, columns, rows)
     return text.getvalue()

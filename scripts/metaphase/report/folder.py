@@ -1,24 +1,8 @@
 """Bringing the report's folder up to date, without touching what is."""
 
-import filecmp
-import shutil
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-
-from metaphase.core.files import replacing
-
-
-def share(source: Path, target: Path) -> None:
-    """A hard link, or a copy where the disk has none."""
-    if target.exists() and (target.samefile(source) or filecmp.cmp(source, target)):
-        return
-    with replacing(target) as temporary:
-        temporary.unlink(missing_ok=True)
-        try:
-            temporary.hardlink_to(source)
-        except OSError:
-            shutil.copy2(source, temporary)
 
 
 def prune(root: Path, names: Collection[str], wanted: Collection[Path]) -> None:

@@ -12,9 +12,9 @@ from metaphase.cohort.progress import Progress, cohort_progress
 from metaphase.cohort.rows import COLUMNS, Row
 from metaphase.cohort.tables import cohort_rows
 from metaphase.core import layout
-from metaphase.core.files import write_if_changed
+from metaphase.core.files import share, write_if_changed
 from metaphase.report import wording
-from metaphase.report.folder import prune, share
+from metaphase.report.folder import prune
 
 TEMPLATES = layout.RESOURCES / "report"
 PAGE = "index.html"

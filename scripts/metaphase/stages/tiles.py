@@ -1,6 +1,7 @@
 """Decode the tissue once, into tiles."""
 
 import os
+from typing import Any
 
 import numpy as np
 
@@ -41,14 +42,11 @@ def run(job: Job) -> Record:
         name = job.slide.stem.encode(errors="replace").decode()
         grid = Grid(name, slide.width, slide.height, job.mpp, size, plane.downsample)
         images = (plane.read(x, y, size, size) for x, y in corners.tolist())
-        write_tiles(
-            job.folder / layout.TILES,
-            coords,
-            images,
-            attributes,
-            grid.for_both(),
-            lambda: sorted(slide.unreadable | slide.unscanned),
-        )
+
+        def lost() -> list[Any]:
+            return sorted(slide.unreadable | slide.unscanned)
+
+        write_tiles(job.folder / layout.TILES, coords, images, attributes, grid.for_both(), lost)
         for file, for_reader in ((layout.CLAM, grid.for_clam()), (layout.TRIDENT, grid.for_trident())):
-            write_tiles(job.folder / file, coords, (), attributes | {"storage": "coords"}, for_reader)
+            write_tiles(job.folder / file, coords, (), attributes | {"storage": "coords"}, for_reader, lost)
     return Record(values={"n_tiles": len(coords)})

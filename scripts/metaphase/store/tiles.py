@@ -26,7 +26,7 @@ _BATCH = 64
 def write_tiles(
     path: Path,
     coords: Points,
-    images: Iterable[RGB],
+    images: Iterable[RGB | bytes],
     attributes: Mapping[str, Any],
     coords_attributes: Mapping[str, Any],
     lost: Callable[[], list[Any]] = list,
@@ -35,6 +35,7 @@ def write_tiles(
 ) -> None:
     """`attributes` has `storage`, `size_px` and `jpeg_quality`. With storage `coords`, no image is taken.
 
+    With storage `jpeg`, an image may be the bytes of a JPEG, which are stored as they are.
     `lost` is asked at the end for the boxes of the slide that could not be read. The last tiles are generated
     ones, if there are `labels` for them, by a generator that learned from the patients and slides in `made_from`.
     """
@@ -56,7 +57,8 @@ def write_tiles(
         elif attributes["storage"] == "jpeg":
             data = file.create_dataset("jpeg", (0,), np.uint8, maxshape=(None,), chunks=(2**16,))
             lengths = [0]
-            while batch := [jpeg.encode(image, attributes["jpeg_quality"]) for image in islice(remaining, _BATCH)]:
+            coded = (i if isinstance(i, bytes) else jpeg.encode(i, attributes["jpeg_quality"]) for i in remaining)
+            while batch := list(islice(coded, _BATCH)):
                 lengths += map(len, batch)
                 joined = np.frombuffer(b"".join(batch), np.uint8)
                 data.resize(len(data) + len(joined), 0)
@@ -137,6 +139,12 @@ class Tiles(Sequence[RGB]):
         index = range(len(self))[index]
         return self._file["labels"][index - len(self)] if self.kinds[index] == "generated" else None
 
+    def jpeg(self, index: int) -> bytes:
+        """A tile as it is stored, with storage `jpeg`."""
+        assert self._offsets is not None
+        index, pixels = range(len(self))[index], self._file and self._opened["pixels"]
+        return pixels[self._offsets[index] : self._offsets[index + 1]].tobytes()
+
     def __len__(self) -> int:
         return len(self.coords)
 
@@ -150,7 +158,7 @@ class Tiles(Sequence[RGB]):
         index = range(len(self))[index]
         pixels = self._file and self._opened["pixels"]
         if self._offsets is not None:
-            return jpeg.decode(pixels[self._offsets[index] : self._offsets[index + 1]].data)
+            return jpeg.decode(self.jpeg(index))
         if pixels is not None:
             return pixels[index]
         x, y = (self.grid[index] * self.size_px).tolist()

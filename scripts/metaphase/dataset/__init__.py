@@ -1,0 +1,1 @@
+"""Training datasets: shards of tiles, split by patient."""

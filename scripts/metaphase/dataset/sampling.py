@@ -1,0 +1,128 @@
+"""A slide's samples: its capped tiles of each kind.
+
+They are kept in the slide's folder, whatever its split, so they outlive a change of splits and the slide itself.
+"""
+
+import os
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from metaphase.cohort.built import VERSION
+from metaphase.cohort.progress import Progress
+from metaphase.core import layout
+from metaphase.core.errors import SlideError
+from metaphase.core.files import checksum, digest, stamp, write_json
+from metaphase.core.records import read_versioned
+from metaphase.core.settings import Settings
+from metaphase.dataset.contents import AUGMENTED, GENERATED, REAL
+from metaphase.store.tiles import Tiles, write_tiles
+
+FORMAT = 1
+_ATTRIBUTES = "size_px", "jpeg_quality", "mpp", "downsample", "synthetic", "slide_identity"
+"""What a sample keeps of its source's. The slide's path would tie it to one machine."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    key: str
+    tiles: int
+    mpp: float
+    sha256: str
+    stamp: str
+
+
+@dataclass
+class Samples:
+    by_kind: dict[str, Sample] = field(default_factory=dict)
+    left_out: str = ""
+    """Why there are none."""
+
+
+def sample_path(out: Path, slide_id: str, kind: str) -> Path:
+    return out / layout.slide_file(slide_id, f"samples/{kind}.h5")
+
+
+def _choose(tiles: Tiles, kind: str, cap: int | None, seed: int) -> list[int]:
+    """A higher cap only adds tiles. Those with a white patch where the slide could not be read are passed over."""
+    rng = np.random.default_rng([seed, zlib.crc32(tiles.attributes["slide_identity"].encode())])
+    side = round(tiles.size_px * tiles.attributes["downsample"])
+    starts, ends = tiles.unreadable[:, :2], tiles.unreadable[:, :2] + tiles.unreadable[:, 2:]
+
+    def is_whole(index: int) -> bool:
+        corner = tiles.coords[index]
+        return not len(starts) or not ((corner < ends) & (corner + side > starts)).all(axis=1).any()
+
+    return sorted(islice(filter(is_whole, rng.permutation(np.flatnonzero(tiles.kinds == kind)).tolist()), cap))
+
+
+def _write(path: Path, source: Tiles, kind: str, settings: Settings, key: str) -> Sample:
+    chosen = _choose(source, kind, settings.dataset.tiles_per_slide, settings.dataset.seed)
+    attributes = {name: source.attributes[name] for name in _ATTRIBUTES}
+    attributes["storage"] = "lossless" if settings.tiles.storage == "lossless" else "jpeg"
+    images = (source.jpeg(index) if source.attributes["storage"] == "jpeg" else source[index] for index in chosen)
+    labels = [labels for index in chosen if (labels := source.labels(index)) is not None]
+    write_tiles(path, source.coords[chosen], images, attributes, {}, labels=labels, made_from=source.made_from)
+    return Sample(key, len(chosen), source.mpp, checksum(path), stamp(path))
+
+
+def _kept(path: Path, key: str) -> Sample | None:
+    """The sample of an earlier build, if it is for the same settings and unharmed."""
+    stored = read_versioned(path.with_suffix(".json"), FORMAT)
+    if not stored or stored["key"] != key or not path.exists():
+        return None
+    sample = Sample(**stored)
+    return (
+        replace(sample, stamp=stamp(path)) if sample.stamp == stamp(path) or sample.sha256 == checksum(path) else None
+    )
+
+
+def _real_tiles(folder: Path, progress: Progress) -> Tiles:
+    """Without a tiles.h5, the same tiles are cut from the slide again, by their coordinates."""
+    for name in (layout.TILES, layout.CLAM):
+        with suppress(FileNotFoundError):
+            tiles = Tiles(folder / name)
+            if progress.entry.present or tiles.attributes["storage"] != "coords":
+                tiles.attributes["slide_path"] = os.fsencode(progress.entry.path)  # It may have moved.
+                return tiles
+            tiles.close()
+    raise FileNotFoundError
+
+
+def sample_slide(settings: Settings, progress: Progress) -> Samples:
+    """Only the dataset's own stages count, so it is the same whether or not mitoses were counted."""
+    entry, records, out = progress.entry, progress.records, settings.outdir
+    folder = out / layout.slide_folder(entry.id)
+    if entry.reason:
+        return Samples(left_out=entry.status)
+    if "tiles" not in records or layout.TILES not in records["tiles"].files:
+        statuses = (records[stage].status for stage in ("thumbnail", "tissue", "tiles") if stage in records)
+        return Samples(left_out=next((status for status in statuses if status != "ok"), "not_tiled"))
+
+    def take(kind: str, stage: str, source: Callable[[], Tiles]) -> Sample:
+        path, dataset = sample_path(out, entry.id, kind), settings.dataset
+        key = digest([VERSION, progress.keys[stage], dataset.tiles_per_slide, dataset.seed])
+        if not (sample := _kept(path, key)):
+            with source() as tiles:
+                sample = _write(path, tiles, kind, settings, key)
+        write_json(path.with_suffix(".json"), {"format": FORMAT} | asdict(sample))
+        return sample
+
+    try:
+        samples = {REAL: take(REAL, "tiles", lambda: _real_tiles(folder, progress))}
+    except FileNotFoundError:
+        return Samples(left_out="pixels_gone")
+    except SlideError:
+        return Samples(left_out="failed")
+    if not samples[REAL].tiles:
+        return Samples(left_out="no_tiles")
+    if "synthetic" in records and layout.SYNTHETIC in records["synthetic"].files:
+        for kind in (AUGMENTED, GENERATED):
+            with suppress(FileNotFoundError):  # It was deleted along with the slide.
+                samples[kind] = take(kind, "synthetic", lambda: Tiles(folder / layout.SYNTHETIC))
+    return Samples({kind: sample for kind, sample in samples.items() if sample.tiles})
