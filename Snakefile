@@ -2,7 +2,7 @@
 
     snakemake --cores N --config slides=DIR outdir=DIR [TARGET]
 
-All paths in the rules are relative to outdir:
+It can also be imported as a module (docs/clusters.md). All paths in the rules are in outdir:
 
     slides.csv, patients.csv, provenance.json    the cohort
     report/index.html                            the report
@@ -18,7 +18,12 @@ min_version("9.27")
 include: "rules/common.smk"
 
 
-workdir: str(RUN.plan.out)
+report: "resources/workflow.rst"
+
+
+if not (RUN.imported or RUN.linting):
+
+    workdir: str(RUN.plan.out)
 
 
 include: "rules/targets.smk"
@@ -30,10 +35,11 @@ include: "rules/candidates.smk"
 include: "rules/classify.smk"
 include: "rules/metrics.smk"
 include: "rules/report.smk"
+include: "rules/dataset.smk"
 
 
+# The default, as the first rule of this file. `default_target:` would take that from an importing workflow's own.
 rule all:
-    default_target: True
     localrule: True
     input:
         target_files("all"),

@@ -8,6 +8,7 @@ dependencies:
       - charset-normalizer >=3.5,<4
       - h5py >=3.16,<4
       - imagecodecs >=2026.3.6,<2028
+      - jinja2 >=3.1.6,<4
       - numpy >=2.4,<3
       - onnxruntime >=1.32,<2
       - opencv-python-headless >=5.1,<6
@@ -17,6 +18,7 @@ dependencies:
       - pillow >=13.1,<14
       - pydantic >=2.14,<3
       - pyyaml >=6.0.5,<7
+      - scipy >=1.17,<2
       - shapely >=2.2,<3
       - simplejpeg >=1.9,<2
       - tifffile >=2026.3.3,<2028

@@ -9,6 +9,7 @@ rule find_candidates:
         slide_file(layout.BLURRED),
         record_file("candidates"),
     params:
+        python=PYTHON,
         stage="candidates",
         settings=RUN.plan.params["candidates"],
         key=RUN.key("candidates"),

@@ -6,6 +6,7 @@ rule classify:
         slide_file(layout.SCORES),
         record_file("classify"),
     params:
+        python=PYTHON,
         stage="classify",
         settings=RUN.plan.params["classify"],
         key=RUN.key("classify"),

@@ -8,6 +8,7 @@ rule slide_metrics:
         slide_file(layout.QUPATH),
         record_file("metrics"),
     params:
+        python=PYTHON,
         stage="metrics",
         settings=RUN.plan.params["metrics"],
         key=RUN.key("metrics"),
@@ -33,18 +34,21 @@ rule cohort_metrics:
     input:
         lambda wildcards: RUN.table_inputs(workflow.dag_settings.targets, ancient),
     output:
-        layout.SLIDES_TABLE,
-        layout.PATIENTS_TABLE,
+        report(RUN.at(layout.SLIDES_TABLE), category="Tables", labels={"one row for each": "slide"}),
+        report(RUN.at(layout.PATIENTS_TABLE), category="Tables", labels={"one row for each": "patient"}),
     params:
+        python=PYTHON,
         key=RUN.table_key,
     log:
-        layout.log_file("_cohort", "metrics"),
+        cohort_log_file("metrics"),
     benchmark:
-        layout.benchmark_file("_cohort", "metrics")
+        cohort_benchmark_file("metrics")
     localrule: True
     threads: 1
     resources:
         mem_mb=1000,
         runtime=10,
+    conda:
+        "../envs/run.yaml"
     shell:
-        "{sys.executable:q} -P -m metaphase.cohort.tables > {log:q} 2>&1"
+        "exec > {log:q} 2>&1; {params.python} -m metaphase.cohort.tables"

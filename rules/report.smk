@@ -6,6 +6,7 @@ rule slide_pictures:
         slide_file(layout.PICTURES),
         record_file("pictures"),
     params:
+        python=PYTHON,
         stage="pictures",
         settings=RUN.plan.params["pictures"],
         key=RUN.key("pictures"),
@@ -30,19 +31,22 @@ rule cohort_report:
     """Write the pages of the report."""
     input:
         lambda wildcards: RUN.table_inputs(workflow.dag_settings.targets, ancient),
-        layout.SLIDES_TABLE,
+        RUN.at(layout.SLIDES_TABLE),
     output:
-        layout.REPORT,
+        RUN.at(layout.REPORT),
     params:
+        python=PYTHON,
         key=RUN.table_key,
     log:
-        layout.log_file("_cohort", "report"),
+        cohort_log_file("report"),
     benchmark:
-        layout.benchmark_file("_cohort", "report")
+        cohort_benchmark_file("report")
     localrule: True
     threads: 1
     resources:
         mem_mb=1000,
         runtime=10,
+    conda:
+        "../envs/run.yaml"
     shell:
-        "{sys.executable:q} -P -m metaphase.report > {log:q} 2>&1"
+        "exec > {log:q} 2>&1; {params.python} -m metaphase.report"

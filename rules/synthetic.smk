@@ -6,6 +6,7 @@ rule synthetic_tiles:
         slide_file(layout.SYNTHETIC),
         record_file("synthetic"),
     params:
+        python=PYTHON,
         stage="synthetic",
         settings=RUN.plan.params["synthetic"],
         key=RUN.key("synthetic"),

@@ -6,6 +6,7 @@ rule thumbnail:
         slide_file(layout.THUMBNAIL),
         record_file("thumbnail"),
     params:
+        python=PYTHON,
         stage="thumbnail",
         settings=RUN.plan.params["thumbnail"],
         key=RUN.key("thumbnail"),

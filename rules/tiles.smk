@@ -8,6 +8,7 @@ rule tile_slide:
         slide_file(layout.TRIDENT),
         record_file("tiles"),
     params:
+        python=PYTHON,
         stage="tiles",
         settings=RUN.plan.params["tiles"],
         key=RUN.key("tiles"),

@@ -7,6 +7,7 @@ rule tissue_mask:
         slide_file(layout.SPOILED),
         record_file("tissue"),
     params:
+        python=PYTHON,
         stage="tissue",
         settings=RUN.plan.params["tissue"],
         key=RUN.key("tissue"),

@@ -2,19 +2,13 @@
 
 import random
 import subprocess
-import sys
 import time
 
 import psutil
 import pytest
 
-from helpers import METAPHASE, ROOT, metaphase, rows_of, tables
+from helpers import METAPHASE, metaphase, rows_of, snakemake, tables
 from metaphase.core.pipeline import STAGES
-
-
-def snakemake(*arguments):
-    command = [sys.executable, "-m", "snakemake", "--cores", "2", *map(str, arguments)]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
 
 def test_a_run_writes_the_contracts_files_and_a_log_and_benchmark_for_each_job(first_run):

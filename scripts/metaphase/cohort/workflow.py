@@ -1,15 +1,20 @@
 """What the rules ask about a run."""
 
 import atexit
+import os
 import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from metaphase.cohort import costs
+from metaphase.cohort.assignment import check_dataset
+from metaphase.cohort.built import is_built
 from metaphase.cohort.listing import make_plan
 from metaphase.cohort.lock import locked
 from metaphase.cohort.plan import Plan
@@ -18,8 +23,9 @@ from metaphase.cohort.rows import Row
 from metaphase.cohort.tables import write_tables
 from metaphase.core import layout
 from metaphase.core.errors import UsageError
-from metaphase.core.files import checksum, digest
+from metaphase.core.files import checksum, digest, write_if_changed
 from metaphase.core.pipeline import STAGES, TARGETS, stages_to_run
+from metaphase.core.schema import read_yaml
 from metaphase.core.settings import Settings, load_settings
 
 PLANNED = "planned_in"
@@ -28,7 +34,7 @@ PLANNED = "planned_in"
 
 def check_own_models(settings: Settings) -> None:
     """In another process, so that Snakemake's own stays small."""
-    for kind in ("tissue", "detector", "classifier"):
+    for kind in ("tissue", "synthetic", "detector", "classifier"):
         if card := getattr(settings, kind).model:
             check = subprocess.run(
                 [sys.executable, "-m", "metaphase.models", kind, card], capture_output=True, text=True
@@ -45,33 +51,98 @@ def finish_run(plan: Plan, failed: bool) -> list[Row]:
     return rows
 
 
+@cache  # Snakemake reads a module again for each `use rule`.
+def _new_plan(settings: Settings, stages: tuple[str, ...], dry: bool) -> Plan:
+    check_own_models(settings)
+    if not dry:
+        held = ExitStack()
+        held.enter_context(locked(settings.outdir))
+        atexit.register(held.close)
+    plan = make_plan(settings, stages)
+    for notice in plan.notices:
+        print(notice, file=sys.stderr)
+    return plan
+
+
+def _folder_as_typed(config: Mapping[str, Any]) -> str:
+    """A relative outdir stays so, as the rules of an importing workflow will name its files that way."""
+    typed = config.get("outdir") or read_yaml(layout.WORKFLOW / "config.yaml")["outdir"]
+    folder = os.path.normpath(Path(str(typed)).expanduser())
+    if set(folder) & set("{}<>"):
+        raise UsageError(f"Snakemake would read a wildcard into the outdir {folder}. Choose another.")
+    return folder
+
+
+def _link_package(folder: Path) -> None:
+    """Links give a conda environment this package, and two versions to report, without the libraries beside them."""
+    from importlib.metadata import distribution
+
+    targets = {"metaphase": layout.PACKAGE}
+    for name in ("metaphase", "snakemake"):
+        installed = distribution(name)
+        targets[f"{name}.dist-info"] = Path(str(installed.locate_file(f"{name}-{installed.version}.dist-info")))
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, target in targets.items():
+        if (link := folder / name).resolve() != target.resolve():
+            link.unlink(missing_ok=True)
+            link.symlink_to(target)
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """The start of a shell command. Snakemake compares only params of plain types, so a new one reruns nothing."""
+
+    command: str
+
+    def __str__(self) -> str:
+        return self.command
+
+
 class Run:
-    def __init__(self, config: Mapping[str, Any], *, main: bool, dry: bool) -> None:
-        """`main` is false inside a cluster job, which reads the stored plan and never looks at the cohort."""
+    def __init__(self, config: Mapping[str, Any], workflow: Any) -> None:
+        """`workflow` is Snakemake's. Inside a cluster job, the stored plan is read and the cohort is never seen."""
         self._progress: dict[str, Progress] = {}
-        self._owns_plan = main and PLANNED not in config
-        if PLANNED in config:
-            self.plan = Plan.load(Path(config[PLANNED]))
-        elif not main:
-            self.plan = Plan.load(load_settings(("config", config)).outdir)
-        else:
-            self.plan = self._make_plan(load_settings(("config", config)), dry)
-        if main:
+        self.imported: bool = not workflow.modifier.is_main_snakefile()
+        """As a module of another workflow, whose working directory and handlers are then the ones in force."""
+        self.linting: bool = not workflow.check_envvars  # Snakemake's one sign of --lint.
+        self._main: bool = workflow.is_main_process
+        self._owns_plan = workflow.is_main_process and PLANNED not in config and not self.linting
+        self._root = ""
+        if self.imported:
+            folder = _folder_as_typed(config)
+            self._root = "" if folder == "." else f"{folder}/"
+            config = {**config, "outdir": workflow.modifier.modify_path(f"{folder}/")}  # The module's `prefix:`.
+        dry = self._owns_plan and workflow.output_settings.dryrun
+        self.plan = self._plan(config, dry)
+        if self.linting:
+            return
+        if self._owns_plan and self.imported and not dry:
+            self._save_before_jobs()
+        if workflow.is_main_process:
             started = self.plan.out / layout.STARTED
             started.parent.mkdir(parents=True, exist_ok=True)
             started.touch()
 
-    @staticmethod
-    def _make_plan(settings: Settings, dry: bool) -> Plan:
-        check_own_models(settings)
-        if not dry:
-            held = ExitStack()
-            held.enter_context(locked(settings.outdir))
-            atexit.register(held.close)
-        plan = make_plan(settings, ())
-        for notice in plan.notices:
-            print(notice, file=sys.stderr)
-        return plan
+    def _plan(self, config: Mapping[str, Any], dry: bool) -> Plan:
+        if PLANNED in config:
+            return Plan.load(Path(config[PLANNED]))
+        settings = load_settings(("config", config))
+        if self.linting:
+            return Plan(settings.outdir, settings, {name: {} for name in STAGES}, [], {})
+        if not self._owns_plan:
+            return Plan.load(settings.outdir)
+        return _new_plan(settings, TARGETS["all"] if self.imported else (), dry)
+
+    def _save_before_jobs(self) -> None:
+        """No `onstart` will do it. The table of an earlier plan goes, so that it is made again."""
+        if not self.plan.is_saved():
+            if (self.plan.out / layout.PLAN).exists():
+                (self.plan.out / layout.SLIDES_TABLE).unlink(missing_ok=True)
+            self.plan.save()
+
+    def at(self, path: str) -> str:
+        """A path in the output folder, as the rules must name it."""
+        return self._root + path
 
     def __getitem__(self, slide_id: str) -> Progress:
         if slide_id not in self._progress:
@@ -86,31 +157,27 @@ class Run:
         if self._owns_plan:
             finish_run(self.plan, failed)
 
-    def python(self, conda: bool) -> str:
-        """The start of a command that runs a module of this very package."""
-        if not conda:
-            return f"exec {shlex.quote(sys.executable)} -P"
-        # The environment has the libraries. A link adds the package without the libraries that lie beside it.
-        link = self.plan.out / layout.STATE / "package/metaphase"
-        if link.resolve() != layout.PACKAGE:
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.unlink(missing_ok=True)
-            link.symlink_to(layout.PACKAGE)
-        return f'PYTHONPATH={layout.STATE}/package exec "$CONDA_PREFIX/bin/python" -P'
+    def python(self, conda: bool) -> Launcher:
+        """Runs a module of this very package, in the output folder."""
+        enter = f"cd {shlex.quote(str(self.plan.out))}; " if self.imported else ""
+        if not conda or self.linting:
+            return Launcher(f"{enter}exec {shlex.quote(sys.executable)} -P")
+        _link_package(self.plan.out / layout.STATE / "package")
+        return Launcher(f'{enter}PYTHONPATH={layout.STATE}/package exec "$CONDA_PREFIX/bin/python" -P')
 
     def inputs(self, stage: str, ancient: Callable[[str], Any], *files: str) -> Callable[[Any], list[Any]]:
         """The records of the stages before, and those of their `files` that the stage reads."""
 
-        before = STAGES[stage].after + STAGES[stage].faster_after
+        before, started = STAGES[stage].after + STAGES[stage].faster_after, self.at(layout.STARTED)
 
         def paths(wildcards: Any) -> list[Any]:
             progress = self[wildcards.slide]
             # An outdated record is older than the start of the run, so it is redone even if .snakemake/ was lost.
-            needed = [layout.STARTED if stage in progress.outdated else ancient(layout.STARTED)]
+            needed = [started if stage in progress.outdated else ancient(started)]
             # Once the slide is gone, no stage that reads it may be asked to run again.
             if progress.entry.present or not any(STAGES[name].reads_slide for name in before):
-                needed += [layout.record_file(wildcards.slide, name) for name in before]
-                needed += [layout.slide_file(wildcards.slide, file) for file in files]
+                needed += [self.at(layout.record_file(wildcards.slide, name)) for name in before]
+                needed += [self.at(layout.slide_file(wildcards.slide, file)) for file in files]
             return needed
 
         return paths
@@ -127,7 +194,7 @@ class Run:
         )
 
     def wanted(self, stages: Iterable[str]) -> list[str]:
-        """The outputs of these stages that each slide can have."""
+        """The records of these stages that each slide can have."""
         paths, settings = [], self.plan.settings
         for slide_id in self.plan.entries:
             progress = self[slide_id]
@@ -135,15 +202,28 @@ class Run:
                 paths.append(layout.record_file(slide_id, stage))
                 if record := progress.records.get(stage):  # A result that someone deleted is made again.
                     kept = (file for file in record.files if settings.tiles.keep or file != layout.TILES)
-                    paths += [layout.slide_file(slide_id, file) for file in kept]
-        return paths
+                    results = (layout.slide_file(slide_id, file) for file in kept)
+                    paths += [path for path in results if not os.access(f"{self.plan.out}/{path}", os.F_OK)]
+        return [*map(self.at, paths)]
 
     def table_inputs(self, targets: Iterable[str], ancient: Callable[[str], Any]) -> list[Any]:
         """Snakemake names the targets only after the Snakefile is read, so the plan learns its stages here."""
-        if self._owns_plan:
+        if self._owns_plan and not self.imported:
             named = [TARGETS[str(target)] for target in targets if str(target) in TARGETS] or [TARGETS["all"]]
             self.plan.stages = stages_to_run(tuple(stage for stages in named for stage in stages))
-        return [ancient(layout.STARTED) if self.plan.is_saved() else layout.STARTED, *self.wanted(self.plan.stages)]
+        started = self.at(layout.STARTED)
+        return [ancient(started) if self.plan.is_saved() else started, *self.wanted(self.plan.stages)]
+
+    @cached_property
+    def dataset_request(self) -> list[str]:
+        """An input that makes the dataset's job run, if it must. Asked before any job, so the checks are here."""
+        for notice in check_dataset(self.plan) if self._owns_plan else ():
+            print(notice, file=sys.stderr)
+        if not self._main or is_built(self.plan):
+            return []
+        # Snakemake overlooks a newer input if it has the content that the last job saw.
+        write_if_changed(self.plan.out / layout.DATASET_REQUEST, os.urandom(8).hex())
+        return [self.at(layout.DATASET_REQUEST)]
 
     def table_key(self, wildcards: Any) -> str:
         """Changes whenever the tables could."""
