@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The tests of `make test`. The others need real data, torch, root or minutes: .ci/run has them.
 MARKS ?= not shared and not train and not system and not slow
-export SLIDES OUT
+export SLIDES OUT DATA CASES CACHE SCALE
 
 .PHONY: run test lint bench
 
@@ -23,8 +23,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.run
-	$(BIN)/python benchmarks/pipeline.py "$(DATA)"
+# docs/speed.md lists the cases. CASES holds patterns, which the shell must not expand.
+bench: .venv/.bench
+	set -f; $(BIN)/python benchmarks/bench.py "$$DATA" $$CASES --cache "$${CACHE:-.bench}" --scale "$${SCALE:-1}"
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
@@ -36,4 +37,8 @@ $(BIN)/pip:
 
 .venv/.dev: pyproject.toml | .venv/.run
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv/.bench: pyproject.toml | .venv/.run
+	$(BIN)/pip install --quiet --editable ".[bench]"
 	touch $@

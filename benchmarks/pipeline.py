@@ -1,64 +1,97 @@
-"""The whole default run beside OpenSlide's reading of the same tissue: python benchmarks/pipeline.py DATA."""
+"""The cases that run the workflow. Each takes the inputs and an empty folder, and yields its figures."""
 
-import argparse
-import tempfile
-import time
+import csv
+import os
 from pathlib import Path
 
-import openslide
-import pandas as pd
-from measure import apart, measure
-from mosaic import write_mosaic
+from inputs import Inputs, Kind
+from measure import Figures, apart, measure, metaphase
 
-from metaphase.imaging.mask import Mask
-from metaphase.store.images import read_grey
+from metaphase.core import layout
 
-READ_PX = 1920
-"""Whole TIFF tiles, which is OpenSlide's fastest way."""
+SNAKEMAKE = "-m", "snakemake", "--snakefile", layout.WORKFLOW / "Snakefile"
+READ_TILES = "import metaphase, sys\nfor tile in metaphase.open_tiles(sys.argv[1]): pass"
 
 
-def read_with_openslide(path: Path, mask_file: Path) -> float:
-    """CPU seconds for level 0, scaled to the area of the mask, so that no glass is charged to OpenSlide."""
-    with openslide.OpenSlide(path) as slide:
-        share = Mask(read_grey(mask_file) > 127, *slide.dimensions).coverage(READ_PX)
-        rows, columns = (share > 0.5).nonzero()
-        start = time.process_time()
-        for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
-            slide.read_region((column * READ_PX, row * READ_PX), 0, (READ_PX, READ_PX))
-        return (time.process_time() - start) * share.sum() / len(rows)
+def _described(figures: Figures, out: Path) -> Figures:
+    with (out / layout.SLIDES_TABLE).open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    names = "tissue_mm2", "n_tiles", "n_candidates", "n_mitoses"
+    totals = (f"{name} {sum(float(row[name] or 0) for row in rows):g}" for name in names if rows[0][name])
+    figures.note = ", ".join([f"slides {len(rows)}", *totals])
+    return figures
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the reference data (docs/models.md)")
-    parser.add_argument("--area", type=float, default=104, help="mm² of tissue")
-    parser.add_argument("--mpp", type=float, default=0.25)
-    parser.add_argument("--codec", default="jpeg-rgb")
-    parser.add_argument("--slides", type=Path, help="keep the assembled slide here, for the next time")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        slide, out = (
-            (options.slides or Path(scratch)) / f"{options.codec}-{options.mpp}-{options.area:g}.svs",
-            Path(scratch) / "out",
-        )
-        if not slide.exists():
-            apart(write_mosaic, slide, options.data, options.area, options.mpp, options.codec)
-        cpu, wall, memory = measure("metaphase", "run", slide, "-o", out, "--cores", "1")
-        peer = read_with_openslide(slide, out / "slides" / slide.stem / "tissue.png")
-        row = pd.read_csv(out / "slides.csv").iloc[0]
-        print(
-            f"{slide.name}: {slide.stat().st_size / 1e6:.0f} MB, {row.tissue_mm2:.1f} mm², "
-            f"{row.n_candidates} candidates, {row.n_mitoses} mitoses"
-        )
-        for file in sorted((out / "logs" / slide.stem).glob("*.tsv"), key=lambda path: path.stat().st_mtime):
-            print(f"  {file.name.split('.')[0]:11} {pd.read_csv(file, sep=chr(9)).s[0]:6.1f} s of wall time")
-        disk = sum(path.stat().st_size for path in out.rglob("*")) / 1e6
-        print(
-            f"Metaphase  {cpu:.1f} CPU s, {wall:.1f} s of wall time, {memory:.0f} MB in the largest process, "
-            f"{disk:.0f} MB written"
-        )
-        print(f"OpenSlide  {peer:.1f} CPU s\nRatio      {cpu / peer:.2f}")
+def run(part: str, slides: Path, work: Path, *options: object, cores: int = 1) -> Figures:
+    return _described(metaphase(part, "run", slides, "-o", "out", "--cores", cores, *options, cwd=work), work / "out")
 
 
-if __name__ == "__main__":
-    main()
+def _baseline(slide: Path, mask: Path) -> tuple[float, float]:
+    from baseline import read_with_openslide
+
+    return read_with_openslide(slide, mask)
+
+
+def whole_run(kind: Kind, inputs: Inputs, work: Path):
+    slide = inputs.slide(kind)
+    yield run("metaphase", slide, work)
+    seconds, share = apart(_baseline, slide, work / "out" / layout.slide_file(slide.stem, layout.TISSUE))
+    yield Figures("openslide", seconds, work_s=seconds, note=f"level 0, scaled from {share:.0%} of the tissue")
+
+
+def two_threads(kind: Kind, inputs: Inputs, work: Path):
+    yield run("metaphase", inputs.slide(kind), work, "--set", "jobs.threads=2", cores=2)
+
+
+def _save_plan(slide: Path, out: Path) -> list[str]:
+    from metaphase.cohort.listing import make_plan
+    from metaphase.core.pipeline import TARGETS
+    from metaphase.core.settings import load_settings
+
+    plan = make_plan(load_settings(("benchmark", {"slides": slide, "outdir": out})), TARGETS["all"])
+    plan.save()
+    return plan.stages
+
+
+def stages(kind: Kind, inputs: Inputs, work: Path):
+    """Each job as its rule starts it. Snakemake's own benchmark files sample too seldom for short jobs."""
+    slide = inputs.slide(kind)
+    (work / layout.log_file(slide.stem, "any")).parent.mkdir(parents=True)
+    for stage in apart(_save_plan, slide, work):
+        yield measure(stage, "-m", "metaphase.stages", stage, slide.stem, 1, os.getpid(), cwd=work)
+    yield _described(measure("tables", "-m", "metaphase.cohort.tables", cwd=work), work)
+    yield measure("report", "-m", "metaphase.report", cwd=work)
+
+
+def cohort(count: int, cores: int, inputs: Inputs, work: Path):
+    slides = inputs.cohort(count)
+    yield run("metaphase", slides, work, cores=cores)
+    yield run("again", slides, work, cores=cores)
+    yield metaphase("status", "status", "out", cwd=work)
+
+
+def bare_snakemake(count: int, inputs: Inputs, work: Path):
+    config = "--config", f"slides={inputs.cohort(count)}", "outdir=out"
+    yield _described(measure("snakemake", *SNAKEMAKE, "--cores", 1, *config, cwd=work), work / "out")
+
+
+def dry_run(count: int, inputs: Inputs, work: Path):
+    """Planning opens no slide, so a few bytes stand for each."""
+    for number in range(inputs.scaled(count)):
+        (folder := work / "in" / str(number)).mkdir(parents=True)
+        (folder / f"TCGA-AA-{number:04}-01Z-00-DX1.svs").write_text(str(number))
+    yield metaphase("metaphase", "run", "in", "-o", "out", "--dry-run", cwd=work)
+    options = "--dry-run", "--quiet", "all", "--cores", 1, "--config", "slides=in", "outdir=out"
+    yield measure("snakemake", *SNAKEMAKE, *options, cwd=work)
+
+
+def dataset(count: int, inputs: Inputs, work: Path):
+    slides = inputs.cohort(count)
+    yield run("tiles", slides, work, "--target", "tiles")
+    yield run("dataset", slides, work, "--target", "dataset")
+
+
+def open_tiles(kind: Kind, storage: str, inputs: Inputs, work: Path):
+    slide = inputs.slide(kind)
+    yield run("write", slide, work, "--target", "tiles", "--set", f"tiles.storage={storage}")
+    yield measure("read", "-c", READ_TILES, layout.slide_file(slide.stem, layout.TILES), cwd=work / "out")

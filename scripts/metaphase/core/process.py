@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
 HEARTBEAT_SECONDS = 20
 SILENT_SECONDS = 180
 """After this long without a heartbeat, an owner on another machine counts as dead."""
@@ -64,7 +65,7 @@ def is_beating(path: Path) -> bool:
 
 def limit_threads(threads: int) -> None:
     """Call before numpy is imported. Otherwise each library starts a thread for every core of the node."""
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+    for variable in THREAD_VARIABLES:
         os.environ[variable] = str(threads)
 
 
