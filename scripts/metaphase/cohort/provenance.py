@@ -6,7 +6,7 @@ from typing import Any
 
 from metaphase.cohort.plan import Plan
 from metaphase.core.files import checksum
-from metaphase.core.pipeline import classifier_card, detector_card, tissue_card
+from metaphase.core.pipeline import classifier_card, detector_card, generator_card, tissue_card
 from metaphase.core.schema import read_yaml
 
 FORMAT = 1
@@ -21,6 +21,7 @@ def provenance(plan: Plan) -> dict[str, Any]:
     settings = plan.settings
     cards = {"detector": detector_card(settings), "classifier": classifier_card(settings)}
     cards |= {"tissue": tissue_card(settings.tissue)} if settings.tissue.method == "model" else {}
+    cards |= {"generator": generator_card(settings)} if "synthetic" in plan.stages else {}
     sheets = {"manifest": settings.manifest, "samples": settings.samples, "clinical": settings.clinical}
     return {
         "format": FORMAT,

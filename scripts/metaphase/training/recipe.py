@@ -42,7 +42,7 @@ DESIGNS = {
     "wide": Design(networks.wide, 4_000, 3e-3),
     "resnet": Design(backbones.resnet, 2_800, 1.2e-3, "timm/resnet18.a1_in1k"),
     "densenet": Design(backbones.densenet, 1_500, 1.2e-3, "timm/densenet121.ra_in1k"),
-    "student": Design(networks.student, 7_000, 4e-3),
+    "student": Design(networks.student, 6_000, 4e-3),
 }
 ENSEMBLE = "wide", "resnet", "densenet"
 STORED_BATCHES = 700
