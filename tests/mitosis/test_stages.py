@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from helpers import settings
 from metaphase.core.pipeline import classifier_card, detector_card
@@ -57,3 +59,12 @@ def test_the_ensembles_work_is_bounded_and_no_candidate_is_dropped(drawn):
     assert cascade.probability == pytest.approx(
         np.where(cascade.by_ensemble, scores["ensemble"].probability, scores["student"].probability), abs=1e-4
     )
+
+
+@given(st.lists(st.tuples(st.floats(-9, 30), st.floats(-9, 30), st.floats(0, 1)), max_size=40))
+def test_suppression_equals_a_plain_search(rows):
+    cells, kept = np.reshape(rows, (-1, 3)), []
+    for index in np.argsort(-cells[:, 2], kind="stable"):
+        if (((cells[kept, :2] - cells[index, :2]) ** 2).sum(1) >= 9).all():
+            kept.append(index)
+    assert np.flatnonzero(suppress(cells[:, :2], cells[:, 2], 3)).tolist() == sorted(kept)

@@ -25,7 +25,16 @@ def suppress(points: Points, scores: Array, radius: float) -> Array:
     if radius <= 0:
         return ~kept
     grid: dict[tuple[int, int], list[tuple[float, float]]] = defaultdict(list)
-    for index in np.argsort(-scores, kind="stable").tolist():
+    # Most points have no other in the squares around them, and need no further look.
+    squares = (points // radius).astype(np.int64) @ (1, 2**31)
+    ordered = np.sort(squares)
+    around = sum(
+        np.searchsorted(ordered, squares + row + 1, "right") - np.searchsorted(ordered, squares + row - 1)
+        for row in (-(2**31), 0, 2**31)
+    )
+    kept[around == 1] = True
+    order = np.argsort(-scores, kind="stable")
+    for index in order[~kept[order]].tolist():
         x, y = points[index].tolist()
         column, row = int(x // radius), int(y // radius)
         near = (other for i in (-1, 0, 1) for j in (-1, 0, 1) for other in grid.get((column + i, row + j), ()))

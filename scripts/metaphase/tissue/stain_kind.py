@@ -17,9 +17,11 @@ def eosin_share(pixels: RGB) -> float:
 
 
 def stain_flags(image: RGB, mask: Array) -> list[str]:
-    pixels = image[mask][None, :: max(1, np.count_nonzero(mask) // 200_000)]
+    places = np.flatnonzero(mask)
+    pixels = image.reshape(-1, 3).take(places[:: max(1, len(places) // 50_000)], 0)
+    darkest = np.minimum(np.minimum(pixels[:, 0], pixels[:, 1]), pixels[:, 2])
     # Fat is mostly glass, and says nothing of the stain.
-    stained = pixels[:, pixels[0].min(1) <= np.median(pixels[0].min(1))]
+    stained = pixels[None, darkest <= np.median(darkest)]
     if eosin_share(stained) < MIN_EOSIN_SHARE:
         return ["not_he"]
     return ["odd_stain"] * (strangeness(Stain.of(stained)) > ODD_DEVIATIONS)

@@ -28,17 +28,26 @@ class _Batches(quantization.CalibrationDataReader):
 
 
 def _pack_stem(model: onnx.ModelProto, stem: onnx.NodeProto) -> bool:
-    """Let a stride-4 stem read each run of 4 pixels as one of 12 channels. The sums are the same, 3 times as fast."""
+    """Let a stride-4 stem read each run of 4 pixels as one of 12 channels. The sums are the same, and faster."""
     attributes = {attribute.name: attribute.ints for attribute in stem.attribute}
     if stem.op_type != "QLinearConv" or attributes["strides"] != [4, 4] or attributes["kernel_shape"] != [6, 6]:
         return False
     stored = next(tensor for tensor in model.graph.initializer if tensor.name == stem.input[3])
-    widened = np.pad(numpy_helper.to_array(stored), ((0, 0), (0, 0), (0, 0), (3, 3)))
-    packed = widened.reshape(-1, 3, 6, 3, 4).transpose(0, 4, 1, 2, 3).reshape(-1, 12, 6, 3)
+    widened = np.pad(numpy_helper.to_array(stored), ((0, 0), (0, 0), (0, 0), (0, 2)))
+    packed = widened.reshape(-1, 3, 6, 2, 4).transpose(0, 4, 1, 2, 3).reshape(-1, 12, 6, 2)
     stored.CopyFrom(numpy_helper.from_array(packed, stored.name))
-    attributes["kernel_shape"][:], attributes["strides"][:] = [6, 3], [4, 1]
-    model.graph.initializer.append(numpy_helper.from_array(np.array([0, 0, -1, 12]), "packed_shape"))
-    model.graph.node.insert(0, helper.make_node("Reshape", ["image", "packed_shape"], ["packed"]))
+    attributes["kernel_shape"][:], attributes["strides"][:], attributes["pads"][:] = [6, 2], [4, 1], [1, 0, 1, 0]
+    # Padded by 1 pixel on the left and 3 on the right, each window starts at a run.
+    constants = {
+        "as_rows": [0, 0, -1],
+        "margins": [0, 0, 3, 0, 0, 9],
+        "zero": np.uint8(INPUT_MEAN),
+        "as_runs": [0, 0, -1, 12],
+    }
+    model.graph.initializer.extend(numpy_helper.from_array(np.array(value), name) for name, value in constants.items())
+    model.graph.node.insert(0, helper.make_node("Reshape", ["image", "as_rows"], ["rows"]))
+    model.graph.node.insert(1, helper.make_node("Pad", ["rows", "margins", "zero"], ["padded"]))
+    model.graph.node.insert(2, helper.make_node("Reshape", ["padded", "as_runs"], ["packed"]))
     return True
 
 

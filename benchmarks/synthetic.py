@@ -1,0 +1,70 @@
+"""Do generated tiles help the mitosis classifier? python benchmarks/synthetic.py DATA [STEPS]
+
+The student's network learns from labels alone, with and without them, and is scored on the candidates of `val`.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.metrics import average_precision_score
+
+from metaphase.core.layout import SHIPPED_MODELS
+from metaphase.evaluation.fields import Field
+from metaphase.evaluation.reference import read_reference
+from metaphase.imaging import jpeg
+from metaphase.imaging.pixels import ArrayPixels, crops_at
+from metaphase.models.generator import load_generator
+from metaphase.store.images import write_png
+from metaphase.store.sketches import any_sketch
+from metaphase.synthesis.cells import cells_in
+from metaphase.synthesis.generation import lay_out, paint
+from metaphase.synthesis.labels import MPP, stain_of
+from metaphase.synthesis.sketches import vary
+from metaphase.training import networks
+from metaphase.training.classifier import Candidates, ClassifierTask
+from metaphase.training.export import load_weights
+from metaphase.training.images import load_images
+from metaphase.training.loop import Schedule, fit, predict
+
+TILES, MITOSES = 125, 8
+
+
+def generated_fields(stains, folder):
+    generator, rng = load_generator(SHIPPED_MODELS / "generator.yaml", 1), np.random.default_rng(0)
+    for number in range(TILES):
+        layout = lay_out(vary(any_sketch(rng), 256, rng), generator, rng, None, MITOSES)
+        path, points = folder / f"{number}.png", cells_in(layout.labels)[1][:, :2]
+        write_png(path, paint(layout, generator, rng, stain_of(stains[rng.integers(len(stains))].pixels)))
+        yield Field(path, MPP, "generated", str(number), mitoses=points, atypical=np.full(len(points), np.nan))
+
+
+def main(data: Path, steps: int, scratch: Path) -> None:
+    detector = networks.detector().to(memory_format=torch.channels_last)
+    load_weights(detector, SHIPPED_MODELS / "detector.onnx")
+    (scratch / "train").mkdir(), (scratch / "val").mkdir()
+    real, val = (load_images(read_reference(data, (split,)), scratch / split) for split in ("train", "val"))
+    made = load_images(list(generated_fields([image for image in real if image.field.is_crop], scratch)), scratch)
+    held = Candidates(detector, val)
+    positives = [
+        crops_at(ArrayPixels(jpeg.round_trip(val[index].pixels)), point[None], networks.CROP_PX)
+        for index, point in zip(held.mitoses.image, held.found_at, strict=True)
+    ]
+    crops = np.concatenate([*positives, held.negative_crops])
+    for name, images in (("real", real), ("real and generated", real + made)):
+        candidates, scores = Candidates(detector, images), []
+        for seed in range(3):
+            torch.manual_seed(seed)
+            schedule = Schedule(steps, 4e-3, seed, "cpu")
+            network = fit(networks.student(), ClassifierTask(candidates), schedule, scratch / f"{name}{seed}.pt")
+            scores.append(
+                average_precision_score(np.arange(len(crops)) < len(positives), predict(network, crops)[:, 0])
+            )
+        print(f"{name:20} average precision", *(f"{score:.4f}" for score in scores), f"mean {np.mean(scores):.4f}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 600, Path(folder))
