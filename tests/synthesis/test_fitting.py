@@ -6,7 +6,7 @@ from helpers import metaphase, read_csv, run_inline
 from metaphase import open_tiles
 from metaphase.core.schema import read_yaml
 from metaphase.evaluation import distances
-from metaphase.evaluation.samples import read_samples
+from metaphase.evaluation.samples import by_acquaintance, read_samples
 
 
 def test_frechet_equals_its_formula():
@@ -41,7 +41,24 @@ def test_a_generator_never_learns_from_a_datasets_held_out_patients(put, slides,
     (tmp_path / "sheet.csv").write_text("slide,patient,split\na,P1,test\nb,P2,train\nc,P3,val\n")
     sheet = "--samples", tmp_path / "sheet.csv", "--set", "dataset.split_column=split"
     metaphase("run", slides, "-o", out, "--target", "dataset", *sheet)
-    assert {sample.case for sample in read_samples(out, ("train",))} == {"P2"}
+    assert {sample.case for sample in read_samples(out, ("train",))} == {"p2"}
+    run_inline(slides, out, "tiles")  # Without the sheet, the slides have no patients.
+    samples = read_samples(out, ("train", "val"))
+    assert len({sample.case for sample in samples if sample.split == "train"}) == 1
+    unseen, seen = by_acquaintance(samples, list(samples[0].made_from))
+    assert ({sample.case for sample in seen}, len({sample.case for sample in unseen})) == ({samples[0].case}, 2)
+
+
+def test_a_deleted_slide_keeps_its_augmented_tiles_under_another_generator(put, slides, out):
+    slide = put("b")
+    for mitoses, status in ((1, 0), (2, 3)):
+        metaphase(
+            "run", slides, "-o", out, "--target", "dataset", "--set", f"synthetic.mitoses={mitoses}", status=status
+        )
+        slide.unlink(missing_ok=True)
+        put("c")
+    row = next(row for row in read_csv(out / "dataset/splits.csv") if row["slide_id"] == "b")
+    assert (row["n_augmented"], row["n_generated"]) == ("16", "0")
 
 
 @pytest.mark.train

@@ -40,6 +40,14 @@ def count(mask, joined_px=1):
     return ndimage.label(ndimage.binary_dilation(mask, iterations=joined_px))[1]
 
 
+def dotted(canvas, paint, dots, mode="RGB"):
+    image = painted(canvas, paint, mode)
+    for x in range(50, 140, 12):
+        for y in range(60, 140, 12):
+            ImageDraw.Draw(image).ellipse((x, y, x + 5, y + 5), dots)
+    return image
+
+
 def turned_by_exif():
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -60,6 +68,11 @@ def turned_by_exif():
         {"image": Image.fromarray(np.where(SHAPE, 900, 65535).astype(np.uint16))},
         {"image": Image.fromarray(SHAPE), "invert": True},
         {"image": Image.fromarray(SHAPE.astype(np.uint8)), "invert": True},
+        {"image": Image.fromarray(SHAPE.astype(np.uint16)), "invert": True},
+        {"image": Image.fromarray(SHAPE.astype(np.float32)), "invert": True, "name": "sketch.tif"},
+        {"image": painted("beige", "navy")},
+        {"image": dotted("white", "pink", "purple")},
+        {"image": dotted((0, 0, 0, 0), "white", "red", "RGBA")},
         turned_by_exif(),
     ],
 )
@@ -99,6 +112,10 @@ def test_the_stain_follows_an_image_or_a_slide(tmp_path, drawn, originals):
         assert np.abs(stain_of(image) - stain_of(pixels))[1:].max() < 22
 
 
+def test_dim_glass_is_not_taken_for_the_stain(drawn):
+    assert stain_of((drawn[0] * 0.82).astype(np.uint8)) == pytest.approx(stain_of(drawn[0]) * 0.82, abs=6)
+
+
 def test_bad_sketches_are_named_and_stop_no_other(tmp_path):
     Image.new("RGB", (64, 64), "white").save(tmp_path / "empty.png")
     Image.new("RGBA", (64, 64)).save(tmp_path / "clear.png")
@@ -108,7 +125,7 @@ def test_bad_sketches_are_named_and_stop_no_other(tmp_path):
     (tmp_path / "cut.png").write_bytes((tmp_path / "good.png").read_bytes()[:300])
     (tmp_path / "text.png").write_text("not an image")
     said = " ".join(metaphase("synth", *tmp_path.glob("*.png"), "gone.png", "-o", tmp_path / "out", status=3).split())
-    for message in ("empty.png has no paint", "clear.png has no paint", "64 megapixels", "cut.png is a damaged image"):
+    for message in ("empty.png has no paint", "clear.png has no paint", "36 megapixels", "cut.png is a damaged image"):
         assert message in said
     assert "text.png is not an image" in said
     assert {path.name.split(".")[0] for path in (tmp_path / "out").iterdir()} == {"dot", "good"}

@@ -201,7 +201,7 @@ def evaluate(
 
     settings = _settings(config, assignments)
     if generator:
-        return generators.evaluate_generator(labels, out, split or "val", settings, threads)
+        return generators.evaluate_generator(labels, out, split, settings, threads)
     if tissue or masks.is_mask_folder(labels):
         raise typer.Exit(masks.evaluate_tissue(labels, out, mpp=mpp, split=split, settings=settings, threads=threads))
     models.evaluate_models(labels, images, mpp, split, out, settings, threads)

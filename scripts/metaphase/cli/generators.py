@@ -7,10 +7,12 @@ from rich.text import Text
 
 from metaphase.cli import console
 from metaphase.cli.extra import begin_training
+from metaphase.core import layout
 from metaphase.core.errors import UsageError
 from metaphase.core.pipeline import generator_card
 from metaphase.core.settings import Settings
-from metaphase.evaluation.samples import read_samples
+from metaphase.evaluation.samples import by_acquaintance, read_samples
+from metaphase.models.generator import load_generator
 
 
 def train(runs: list[Path], out: Path, shipped: bool, effort: float, seed: int, device: str, threads: int) -> None:
@@ -22,17 +24,24 @@ def train(runs: list[Path], out: Path, shipped: bool, effort: float, seed: int, 
     console.out.print(f"Use the generator with: --set synthetic.model={card}")
 
 
-def evaluate_generator(folder: Path, out: Path, split: str, settings: Settings, threads: int) -> None:
+def evaluate_generator(folder: Path, out: Path, split: str | None, settings: Settings, threads: int) -> None:
     begin_training()
     from metaphase.evaluation.realism import VIEW_PX, assess
     from metaphase.training.synthesis.features import NAME, feature_network
 
-    samples = [s for s in read_samples(folder, ("train", split)) if min(s.pixels.shape[:2]) >= VIEW_PX]
-    if not (real := [sample for sample in samples if sample.split == split and sample.pixels.std() > 0]):
+    is_run = (folder / layout.PLAN).exists()
+    if is_run and split:
+        raise UsageError("On a run, the generator is scored on all patients that it has not seen. Leave out --split.")
+    samples = [s for s in read_samples(folder, ("train", split or "val")) if min(s.pixels.shape[:2]) >= VIEW_PX]
+    if is_run:
+        real, trained = by_acquaintance(samples, load_generator(generator_card(settings), threads).card.made_from)
+    else:
+        real, trained = ([s for s in samples if s.split == name] for name in (split or "val", "train"))
+    if not real:
         raise UsageError(
-            f"{folder} has no kept tile of {VIEW_PX} px in the split '{split}'. A run needs two patients or more."
+            f"{folder} has no kept tile of {VIEW_PX} px from a patient that the generator has not seen. "
+            "Add slides, or check tiles.keep, tiles.size_px and --split."
         )
-    trained = [sample for sample in samples if sample.split == "train"]
     rows = assess(real, trained, generator_card(settings), feature_network(threads), NAME, out, threads)
     table = Table(*(columns := ("of", "real", "against", "measure", "value")), box=None, pad_edge=False)
     for row in rows:

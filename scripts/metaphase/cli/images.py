@@ -49,7 +49,9 @@ def for_each(images: list[str], work: Callable[[str], None]) -> int:
 
 
 def outputs_by_stem(images: list[str], out: Path, *endings: str) -> dict[str, list[Path]]:
-    outputs = {image: [out / f"{stem(Path(image).name)}{ending}" for ending in endings] for image in images}
+    # Of an extension that no slide has, such as .bmp, `stem` knows nothing.
+    stems = {image: min(stem(Path(image).name), Path(image).stem, key=len) for image in images}
+    outputs = {image: [out / f"{stems[image]}{ending}" for ending in endings] for image in images}
     first: dict[Path, str] = {}
     for image, paths in outputs.items():
         for output in paths:

@@ -20,7 +20,7 @@ from metaphase.synthesis.generation import lay_out, paint
 from metaphase.synthesis.labels import stain_of
 from metaphase.synthesis.sketches import paint_in
 
-MAX_SKETCH_PIXELS = 64e6
+MAX_SKETCH_PIXELS = 36e6
 STAIN_WINDOWS, STAIN_PX = 16, 256
 
 

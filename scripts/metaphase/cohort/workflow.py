@@ -117,7 +117,7 @@ class Run:
         if self.linting:
             return
         if self._owns_plan and self.imported and not dry:
-            self._save_before_jobs()
+            self.plan.save()  # No `onstart` will do it.
         if workflow.is_main_process:
             started = self.plan.out / layout.STARTED
             started.parent.mkdir(parents=True, exist_ok=True)
@@ -133,12 +133,11 @@ class Run:
             return Plan.load(settings.outdir)
         return _new_plan(settings, TARGETS["all"] if self.imported else (), dry)
 
-    def _save_before_jobs(self) -> None:
-        """No `onstart` will do it. The table of an earlier plan goes, so that it is made again."""
+    def _table_is_of_this_plan(self) -> bool:
+        table, plan = self.plan.out / layout.SLIDES_TABLE, self.plan.out / layout.PLAN
         if not self.plan.is_saved():
-            if (self.plan.out / layout.PLAN).exists():
-                (self.plan.out / layout.SLIDES_TABLE).unlink(missing_ok=True)
-            self.plan.save()
+            return False
+        return not (self.imported and table.exists() and table.stat().st_mtime_ns < plan.stat().st_mtime_ns)
 
     def at(self, path: str) -> str:
         """A path in the output folder, as the rules must name it."""
@@ -212,7 +211,7 @@ class Run:
             named = [TARGETS[str(target)] for target in targets if str(target) in TARGETS] or [TARGETS["all"]]
             self.plan.stages = stages_to_run(tuple(stage for stages in named for stage in stages))
         started = self.at(layout.STARTED)
-        return [ancient(started) if self.plan.is_saved() else started, *self.wanted(self.plan.stages)]
+        return [ancient(started) if self._table_is_of_this_plan() else started, *self.wanted(self.plan.stages)]
 
     @cached_property
     def dataset_request(self) -> list[str]:

@@ -18,6 +18,7 @@ from metaphase.cohort.progress import Progress
 from metaphase.core import layout
 from metaphase.core.errors import SlideError
 from metaphase.core.files import checksum, digest, stamp, write_json
+from metaphase.core.pipeline import STAGES
 from metaphase.core.records import read_versioned
 from metaphase.core.settings import Settings
 from metaphase.dataset.contents import AUGMENTED, GENERATED, REAL
@@ -104,9 +105,9 @@ def sample_slide(settings: Settings, progress: Progress) -> Samples:
         statuses = (records[stage].status for stage in ("thumbnail", "tissue", "tiles") if stage in records)
         return Samples(left_out=next((status for status in statuses if status != "ok"), "not_tiled"))
 
-    def take(kind: str, stage: str, source: Callable[[], Tiles]) -> Sample:
+    def take(kind: str, origin: object, source: Callable[[], Tiles]) -> Sample:
         path, dataset = sample_path(out, entry.id, kind), settings.dataset
-        key = digest([VERSION, progress.keys[stage], dataset.tiles_per_slide, dataset.seed])
+        key = digest([VERSION, origin, dataset.tiles_per_slide, dataset.seed])
         if not (sample := _kept(path, key)):
             with source() as tiles:
                 sample = _write(path, tiles, kind, settings, key)
@@ -114,15 +115,26 @@ def sample_slide(settings: Settings, progress: Progress) -> Samples:
         return sample
 
     try:
-        samples = {REAL: take(REAL, "tiles", lambda: _real_tiles(folder, progress))}
+        samples = {REAL: take(REAL, progress.keys["tiles"], lambda: _real_tiles(folder, progress))}
     except FileNotFoundError:
         return Samples(left_out="pixels_gone")
     except SlideError:
         return Samples(left_out="failed")
     if not samples[REAL].tiles:
         return Samples(left_out="no_tiles")
-    if "synthetic" in records and layout.SYNTHETIC in records["synthetic"].files:
-        for kind in (AUGMENTED, GENERATED):
-            with suppress(FileNotFoundError):  # It was deleted along with the slide.
-                samples[kind] = take(kind, "synthetic", lambda: Tiles(folder / layout.SYNTHETIC))
+
+    def synthetic_tiles() -> Tiles:
+        if "synthetic" not in records or layout.SYNTHETIC not in records["synthetic"].files:
+            raise FileNotFoundError
+        return Tiles(folder / layout.SYNTHETIC)
+
+    # A new generator must not cost a deleted slide its augmented tiles.
+    augmenting = settings.synthetic.model_dump(exclude={"generated", "model", "nuclei_per_mm2", "mitoses"})
+    origins = {
+        AUGMENTED: [progress.keys["tiles"], STAGES["synthetic"].version, augmenting],
+        GENERATED: progress.keys["synthetic"],
+    }
+    for kind, origin in origins.items():
+        with suppress(FileNotFoundError):  # It was deleted along with the slide, or is outdated.
+            samples[kind] = take(kind, origin, synthetic_tiles)
     return Samples({kind: sample for kind, sample in samples.items() if sample.tiles})

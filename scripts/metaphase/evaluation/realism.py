@@ -80,18 +80,18 @@ def assess(
     def of_masks(labels: Array) -> Array:
         return features((labels > GLASS).astype(np.uint8)[..., None].repeat(3, -1) * np.uint8(255))
 
-    # Masks. Sketches of real tissue come from training images, never from those that they are compared with.
+    # Masks. Sketches of real tissue come from training images, or they would flatter the generator.
     sketches = np.stack([vary(any_sketch(rng), VIEW_PX, rng) for _ in range(count)])
     layouts = [lay_out(sketch, generator, rng, None, int(rng.random() < 0.1)) for sketch in sketches]
     known = _views(trained or real, max(count, min(4 * len(trained), 1_000)), rng)
     labels = {
         "real": np.stack([label_image(view) for view in _views(real, count, rng)]),
         "library sketches": np.stack([layout.labels for layout in layouts]),
-        "real sketches": np.stack(
-            [lay_out(sketch_of(label_image(view)), generator, rng, None, 0).labels for view in known[:count]]
-        ),
         "noise": np.stack([from_noise() for _ in range(count)]),
     }
+    if trained:
+        real_sketches = (sketch_of(label_image(view)) for view in known[:count])
+        labels["real sketches"] = np.stack([lay_out(one, generator, rng, None, 0).labels for one in real_sketches])
     _sheet(out / "masks.jpg", *(LABEL_COLOURS[maps[:8]] for maps in labels.values()))
     masks = {name: of_masks(maps) for name, maps in labels.items()}
     real_masks = masks.pop("real")

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from metaphase.cohort.clinical import patient_key
+from metaphase.cohort.entry import Entry
 from metaphase.cohort.plan import Plan
 from metaphase.cohort.subjects import TEST, VAL
 from metaphase.cohort.tables import cohort_rows
@@ -58,14 +60,26 @@ def _reference_samples(folder: Path, splits: tuple[str, ...]) -> Iterator[Sample
             )  # fmt: skip
 
 
-def _held_out(out: Path, cases: set[str]) -> set[str]:
+def _case(entry: Entry) -> str:
+    return patient_key(entry.patient_id or entry.id)
+
+
+def _held_out(out: Path, entries: list[Entry]) -> set[str]:
     """The validation and test patients of the run's dataset. Without any, about a sixth of the patients."""
-    if (out / layout.DATASET / layout.DATASET_CONTENTS).exists():
-        slides = Contents.read(out / layout.DATASET).slides
-        if held := {slide.patient or slide.slide_id for slide in slides if slide.split in (VAL, TEST)}:
-            return held
-    ranked = sorted(cases, key=lambda case: zlib.crc32(case.encode(errors="replace")))
+    built = (out / layout.DATASET / layout.DATASET_CONTENTS).exists()
+    if built and (slides := [s for s in Contents.read(out / layout.DATASET).slides if s.split in (VAL, TEST)]):
+        # The last run may have had another sample sheet than the dataset, or none.
+        ids = {slide.slide_id for slide in slides}
+        return {patient_key(s.patient) for s in slides if s.patient} | {_case(e) for e in entries if e.id in ids}
+    ranked = sorted(set(map(_case, entries)), key=lambda case: zlib.crc32(case.encode(errors="replace")))
     return set(ranked[: (len(ranked) + 4) // 6])
+
+
+def by_acquaintance(samples: list[Sample], made_from: list[str]) -> tuple[list[Sample], list[Sample]]:
+    """The samples of patients that a generator has never seen, and the others."""
+    learned = set(map(patient_key, made_from))
+    seen = {sample.case for sample in samples if learned & set(map(patient_key, sample.made_from))}
+    return [s for s in samples if s.case not in seen], [s for s in samples if s.case in seen]
 
 
 def _run_samples(out: Path, splits: tuple[str, ...]) -> Iterator[Sample]:
@@ -73,9 +87,9 @@ def _run_samples(out: Path, splits: tuple[str, ...]) -> Iterator[Sample]:
     plan = Plan.load(out)
     rows = [row for row in cohort_rows(plan) if row["status"] == "ok" and row.get("n_tiles")]
     entries = [plan.entries[row["slide_id"]] for row in rows]
-    held_out = _held_out(out, {entry.patient_id or entry.id for entry in entries})
+    held_out = _held_out(out, entries)
     for row, entry in zip(rows, entries, strict=True):
-        folder, case = out / layout.slide_folder(entry.id), entry.patient_id or entry.id
+        folder, case = out / layout.slide_folder(entry.id), _case(entry)
         if (split := "val" if case in held_out else "train") not in splits or not (folder / layout.TILES).exists():
             continue
         cells = points_of(read_cells(folder / layout.MITOSES)) if "n_mitoses" in row else no_points()

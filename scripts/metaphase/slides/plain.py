@@ -39,8 +39,12 @@ def opened_image(path: Path, max_pixels: float, remedy: str) -> Iterator[Image.I
 
 
 def in_8_bits(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips 16-bit grey."""
-    return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if image.mode.startswith("I") else image
+    """Pillow's own conversion clips 16-bit grey, and rounds floats of 0 to 1."""
+    if image.mode[0] not in "IF":
+        return image
+    values = np.asarray(image)
+    scale = 1 / 257 if values.max() > 255 else 255 if image.mode == "F" and values.max() <= 1 else 1
+    return Image.fromarray((values * np.float32(scale)).round().clip(0, 255).astype(np.uint8))
 
 
 def read_plain(path: Path) -> RGB | None:

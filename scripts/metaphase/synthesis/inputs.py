@@ -12,7 +12,10 @@ MASK_CHANNELS, COLOUR_CHANNELS = 3 + 1 + len(NOISE_PX), 12 + 1 + len(NOISE_PX)
 
 
 def noise(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-    return np.stack([rng.standard_normal(shape, np.float32), *(smooth_noise(shape, px, rng) for px in NOISE_PX)])
+    grain = np.empty((1 + len(NOISE_PX), *shape), np.float16)
+    for plane, scale_px in zip(grain, (1, *NOISE_PX), strict=True):
+        plane[:] = smooth_noise(shape, scale_px, rng)
+    return grain
 
 
 def planes(labels: Array) -> Array:

@@ -77,5 +77,9 @@ def palette_of(image: RGB, labels: Array) -> Array:
 
 def stain_of(image: RGB) -> Array | None:
     """The palette of an image, or None if it shows no tissue."""
-    labels = label_image(image)
+    colourless = image[::2, ::2][np.ptp(image[::2, ::2], axis=2) < 12]
+    glass = colourless[colourless[:, 1] > 150]
+    # Some scanners' glass is darker than the threshold for tissue.
+    gain = max(1.0, float(240 / np.median(glass))) if 80 * glass.size > image.size else 1
+    labels = label_image(cv2.convertScaleAbs(image, alpha=gain))
     return palette_of(image, labels) if (labels == TISSUE).sum() >= SMALLEST_NUCLEUS_PX else None
