@@ -3,13 +3,13 @@ name: Metaphase tissue generator
 kind: generator
 mask:
   file: generator.mask.onnx
-  sha256: 2a7dc3928dc5283f095217c7f72bdbd57701f82660bd6b643121659b38c9dc16
+  sha256: 18e74f50fa0c11620de763b54bcd7ecd4ca475451d6177ad40467b597d9bd0a7
 colour:
   file: generator.colour.onnx
   sha256: 2e3842eb413fd2863df10604121d8808cfc98c958cf42d96c00bd3e8c03e0a9b
 noise:
   file: generator.noise.onnx
-  sha256: bb1eb5bba9a8331cf7f9492062952e2f7fafdcba24a78a98bdc99afe9107a741
+  sha256: cb5e609a8c113a29b3ac96bbc2b3042c50cd4fd5b25c4c0c755926f7f534e534
 palette:
 - - 238.0
   - 224.0
@@ -22,6 +22,16 @@ palette:
   - 151.0
 nuclei_per_mm2: 6765.0
 nucleus_width_px: 9.4
+gaps:
+- 0.0015
+- 0.0119
+- 0.0215
+- 0.0335
+- 0.048
+- 0.0638
+- 0.0998
+- 0.1454
+- 0.2099
 draws_mitoses: true
 made_from:
 - TCGA-A7-A0D9

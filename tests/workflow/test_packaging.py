@@ -66,6 +66,8 @@ def test_another_workflow_imports_this_one(first_run, tmp_path):
     }
     assert {path.name for path in tmp_path.iterdir()} == {"Snakefile", ".snakemake", "in", "study", "copy.csv"}
     assert "Nothing to be done" in host()
+    host("--list-target-rules", settings=["patients={primary_tumour_only: false}"])
+    assert (out / "slides.csv").exists()
 
     before = dates(out)
     (out / "slides/b/.qupath.geojson.part").mkdir()

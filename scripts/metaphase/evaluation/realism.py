@@ -74,7 +74,7 @@ def assess(
     def from_noise() -> Array:
         blank = np.zeros((VIEW_PX, VIEW_PX), np.uint8)
         return inputs.labels_of(
-            baseline.call(inputs.for_mask(blank, blank, inputs.noise(blank.shape, rng))[None])[0][0]
+            baseline.call(inputs.for_mask(blank, blank, 0, inputs.noise(blank.shape, rng))[None])[0][0]
         )
 
     def of_masks(labels: Array) -> Array:

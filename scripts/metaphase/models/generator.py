@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveFloat
 
 from metaphase.core.schema import read_yaml, validate
-from metaphase.models.cards import Described, FileCard
+from metaphase.models.cards import Described, FileCard, Probability
 from metaphase.models.network import Session
 
 Colour = Annotated[list[Annotated[float, Field(ge=0, le=255)]], Field(min_length=3, max_length=3)]
@@ -25,6 +25,8 @@ class GeneratorCard(Described):
     palette: tuple[Colour, Colour, Colour]
     nuclei_per_mm2: Annotated[float, Field(ge=0)]
     nucleus_width_px: PositiveFloat
+    gaps: Annotated[list[Probability], Field(min_length=2)]
+    """Evenly spaced quantiles of how loose the training tissue is."""
     draws_mitoses: bool
     made_from: list[str]
     """The patients and slide identities that it learned from."""

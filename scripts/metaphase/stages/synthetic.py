@@ -31,7 +31,8 @@ def _generated(
     settings, size = job.settings.synthetic, tiles.size_px
     for number in range(settings.generated):
         rng = np.random.default_rng([*seed, 2 + number])
-        sketch = vary(any_sketch(rng), round(size * tiles.mpp / MPP), rng)
+        while (sketch := vary(any_sketch(rng), round(size * tiles.mpp / MPP), rng)).mean() < 0.5:
+            continue  # Mostly glass.
         laid = lay_out(sketch, generator, rng, settings.nuclei_per_mm2, settings.mitoses)
         labels = cv2.resize(laid.labels, (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
         yield resize(paint(laid, generator, rng, palette), size, size), labels

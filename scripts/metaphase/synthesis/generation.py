@@ -67,9 +67,10 @@ def lay_out(
     density = card.nuclei_per_mm2 * rng.uniform(0.6, 1.1) if nuclei_per_mm2 is None else nuclei_per_mm2
     nuclei = cells.place_nuclei(whole, nests, flow, dividing, density, card.nucleus_width_px, rng)
     drawn, grain = cells.draw_cells(whole.shape, nuclei, dividing), inputs.noise(whole.shape, rng)
+    gaps = float(np.quantile(card.gaps, rng.random()))
     labels = _by_blocks(
         generator.mask,
-        lambda window: inputs.for_mask(whole[window], drawn[window], grain[:, *window]),
+        lambda window: inputs.for_mask(whole[window], drawn[window], gaps, grain[:, *window]),
         inputs.labels_of,
         np.empty_like(drawn),
     )

@@ -8,7 +8,7 @@ from metaphase.imaging.types import Array
 from metaphase.synthesis.labels import GLASS, MITOSIS, NUCLEUS, TISSUE
 
 NOISE_PX = 2, 6, 24
-MASK_CHANNELS, COLOUR_CHANNELS = 3 + 1 + len(NOISE_PX), 12 + 1 + len(NOISE_PX)
+MASK_CHANNELS, COLOUR_CHANNELS = 4 + 1 + len(NOISE_PX), 12 + 1 + len(NOISE_PX)
 
 
 def noise(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
@@ -32,8 +32,14 @@ def signed(colours: Array) -> Array:
     return colours.astype(np.float32) / np.float32(127.5) - 1
 
 
-def for_mask(sketch: Array, cells: Array, grain: Array) -> Array:
-    return np.concatenate([planes(np.maximum(sketch, cells)), grain])
+def gaps_of(labels: Array, sketch: Array) -> float:
+    """How loose a tissue is: the share of pixels in which its mask differs from its sketch."""
+    return float(np.mean((labels > GLASS) != sketch))
+
+
+def for_mask(sketch: Array, cells: Array, gaps: float, grain: Array) -> Array:
+    looseness = np.full((1, *sketch.shape), 5 * gaps**0.5 - 1, np.float32)
+    return np.concatenate([planes(np.maximum(sketch, cells)), looseness, grain])
 
 
 def for_colour(labels: Array, palette: Array, grain: Array, shade: Array | float = 0) -> Array:

@@ -31,15 +31,16 @@ class MaskGenerator(nn.Module):
         self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths[1:]))
         self.up = nn.ModuleList(convolution(width, width) for width in widths[1:-1])
         self.output = nn.Conv2d(24, 3, 3, padding=1)
+        self.detail = nn.Sequential(nn.Conv2d(24, 12, 1), nn.PixelShuffle(2))
 
     def forward(self, given: Tensor) -> Tensor:
-        x, skips = given if self.guided else torch.cat([given[:, :3] * 0, given[:, 3:]], 1), []
+        x, skips = given if self.guided else torch.cat([given[:, :4] * 0, given[:, 4:]], 1), []
         for down in self.down:
             skips.append(x := down(x))
         x = self.middle(skips.pop())
         for narrow, up in zip(self.narrow[::-1], self.up[::-1], strict=True):
             x = up(_doubled(narrow(x)) + skips.pop())
-        return 4 * _doubled(self.output(x)) + (given[:, :3] if self.guided else 0)
+        return 4 * _doubled(self.output(x)) + self.detail(x) / 2 + (given[:, :3] if self.guided else 0)
 
 
 class ColourGenerator(nn.Module):

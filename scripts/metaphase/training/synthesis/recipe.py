@@ -19,8 +19,8 @@ from metaphase.core.schema import read_yaml
 from metaphase.evaluation.reference import CREDITS
 from metaphase.evaluation.samples import Sample
 from metaphase.models.generator import GeneratorCard
-from metaphase.synthesis.inputs import COLOUR_CHANNELS, MASK_CHANNELS
-from metaphase.synthesis.labels import COARSEST_MPP, GLASS, MPP
+from metaphase.synthesis.inputs import COLOUR_CHANNELS, MASK_CHANNELS, gaps_of
+from metaphase.synthesis.labels import COARSEST_MPP, GLASS, MPP, sketch_of
 from metaphase.training.export import export, load_weights
 from metaphase.training.loop import Schedule, fit
 from metaphase.training.start import claim, prepare
@@ -43,8 +43,8 @@ class Design:
 
 
 DESIGNS = {
-    "mask": Design(lambda: (MaskGenerator(), Discriminator(6, (32, 64), 1)), MaskTask, MASK_CHANNELS, 6_000),
-    "noise": Design(lambda: (MaskGenerator(False), Discriminator(3, (32, 64), 1)), NoiseTask, MASK_CHANNELS, 6_000),
+    "mask": Design(lambda: (MaskGenerator(), Discriminator(7, (32, 48, 64), 1)), MaskTask, MASK_CHANNELS, 5_000),
+    "noise": Design(lambda: (MaskGenerator(False), Discriminator(3, (32, 48, 64), 1)), NoiseTask, MASK_CHANNELS, 5_000),
     "colour": Design(
         lambda: (ColourGenerator(), Discriminator(9, (32, 48, 64), 2)), ColourTask, COLOUR_CHANNELS, 11_000
     ),
@@ -85,6 +85,7 @@ def write_card(samples: list[Sample], pairs: list[Pair], out: Path, shipped: boo
     whole = [pair for pair in pairs if pair.weight]
     tissue_mm2 = sum(np.count_nonzero(pair.layers[..., 3] > GLASS) for pair in whole) * MPP**2 / 1e6
     widths = np.concatenate([pair.nuclei[:, 3] for pair in whole])
+    gaps = [gaps_of(pair.layers[..., 3], sketch_of(pair.layers[..., 3])) for pair in whole]
     sources = Counter(sample.source for sample in samples)
     files = {name: f"generator.{name}.onnx" for name in DESIGNS}
     card = GeneratorCard.model_validate({
@@ -93,6 +94,7 @@ def write_card(samples: list[Sample], pairs: list[Pair], out: Path, shipped: boo
         "palette": np.median([pair.palette for pair in whole], 0).round().tolist(),
         "nuclei_per_mm2": round(len(widths) / tissue_mm2),
         "nucleus_width_px": round(float(np.median(widths)), 1) if len(widths) else 9,
+        "gaps": np.quantile(gaps, np.linspace(0.02, 0.98, 9)).round(4).tolist(),
         "draws_mitoses": shipped or any(len(pair.mitoses) for pair in pairs),
         "made_from": sorted({*inherited.get("made_from", ()), *(name for s in samples for name in s.made_from)}),
         "licence": "Apache-2.0; the credits below must go with the weights" if sources.keys() <= CREDITS.keys() else "",

@@ -65,22 +65,34 @@ class AdversarialTask(ABC):
         return loss
 
 
+def _binary(logits: Tensor) -> Tensor:
+    """-1 or 1, as in a real mask, but with the gradient of tanh."""
+    soft = logits.tanh()
+    return soft + (logits.sign() - soft).detach()
+
+
+def _gaps_and_edges(sketch: Tensor, tissue: Tensor) -> Tensor:
+    differences = 1 - sketch * tissue, 1 - tissue[:, 1:] * tissue[:, :-1], 1 - tissue[..., 1:] * tissue[..., :-1]
+    return (torch.stack([difference.mean((1, 2)) for difference in differences]) + 0.005).sqrt()
+
+
 class MaskTask(AdversarialTask):
     def example(self, rng: np.random.Generator) -> tuple[Array, Array]:
         _, labels, cells, _ = self.views.draw(rng)
-        return inputs.for_mask(sketch_of(labels), cells, inputs.noise(labels.shape, rng)), inputs.planes(labels)
+        sketch, grain = sketch_of(labels), inputs.noise(labels.shape, rng)
+        return inputs.for_mask(sketch, cells, inputs.gaps_of(labels, sketch), grain), inputs.planes(labels)
 
     def _softened(self, answer: Tensor, real: bool) -> Tensor:
-        """Blur and grain hide that a real mask is binary and a generated one is not."""
-        soft = avg_pool2d(answer if real else answer.tanh(), 2)
-        return soft + 0.2 * torch.randn_like(soft)
+        return avg_pool2d(answer if real else _binary(answer), 3, 1, 1)
 
     def judged(self, given: Tensor, answer: Tensor, real: bool) -> Tensor:
-        return torch.cat([self._softened(answer, real), avg_pool2d(given[:, :3], 2)], 1)
+        return torch.cat([self._softened(answer, real), given[:, :4]], 1)
 
     def error(self, given: Tensor, made: Tensor, real: Tensor) -> Tensor:
-        # Little weight on tissue: its small gaps cannot be foretold, and would be averaged away.
-        return ((made.tanh() - real).abs().mean((0, 2, 3)) * made.new_tensor([0.5, 2, 4])).sum()
+        # Little weight on tissue: its small gaps cannot be foretold, only how many they are.
+        pixels = ((made.tanh() - real).abs().mean((0, 2, 3)) * made.new_tensor([0.3, 2, 3])).sum()
+        amounts = (_gaps_and_edges(given[:, 0], tissue[:, 0]) for tissue in (_binary(made), real))
+        return pixels + 4 * l1_loss(*amounts)
 
 
 class NoiseTask(MaskTask):
