@@ -177,3 +177,8 @@ def test_the_runtime_takes_its_threads_from_the_job(monkeypatch):
     )
     load_detector.__wrapped__(detector_card(settings()), 3)
     assert (seen[0].intra_op_num_threads, seen[0].inter_op_num_threads) == (3, 1)
+
+
+def test_an_underexposed_slide_has_the_same_count(drawn, slides, out):
+    write_tiff(slides / "dim.tif", (drawn[0] * 0.6).astype(np.uint8), 0.5)
+    assert run_inline(slides, out)["dim"]["n_mitoses"] == "6"

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from metaphase.core.errors import UsageError
 from metaphase.evaluation.fields import Field
 from metaphase.evaluation.outcomes import framed
+from metaphase.imaging.exposure import gain_for
 from metaphase.imaging.matching import HIT_UM, suppress
 from metaphase.imaging.types import Array
 from metaphase.mitosis.candidates import find_candidates
@@ -43,7 +44,7 @@ def gather(fields: list[Field], detector: Detector, classifier: Classifier) -> E
     mitoses, others, area, unlabelled = [], [], 0.0, 0.0
     for field, image in map(framed, fields):
         plane = Plane(as_slide(image, field.path), detector.card.mpp / field.mpp)
-        pixels = analysis_pixels(plane, None)
+        pixels = analysis_pixels(plane, None, gain_for(image))
         found = find_candidates(pixels, None, detector, LOWEST_DETECTOR_THRESHOLD)
         logits = [
             logits_at(networks, pixels, found.points)[:, 0] for networks in ([classifier.student], classifier.ensemble)

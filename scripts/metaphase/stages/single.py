@@ -12,6 +12,7 @@ from metaphase.core.job import Job
 from metaphase.core.pipeline import classifier_card, detector_card
 from metaphase.core.settings import Settings
 from metaphase.counting.cells import counted_cells
+from metaphase.imaging.exposure import gain_for
 from metaphase.imaging.types import Array
 from metaphase.mitosis.candidates import find_candidates
 from metaphase.mitosis.filtering import score_candidates
@@ -58,13 +59,14 @@ def score_whole_image(slide: Slide, mpp: float, settings: Settings, threads: int
         )
     detector = load_detector(detector_card(settings), threads)
     classifier = load_classifier(classifier_card(settings), threads)
+    gain = gain_for(slide.pixels(slide.levels[0]).read(0, 0, slide.width, slide.height))
     plane = Plane(slide, detector.card.mpp / mpp)
-    pixels = analysis_pixels(plane, None)
+    pixels = analysis_pixels(plane, None, gain)
     found = find_candidates(pixels, None, detector, settings.detector.threshold)
     points = (found.points * plane.downsample).round(1)
     if classifier.card.mpp != detector.card.mpp:
         plane = Plane(slide, classifier.card.mpp / mpp)
-        pixels = analysis_pixels(plane, None)
+        pixels = analysis_pixels(plane, None, gain)
     area_mm2 = slide.width * slide.height * mpp**2 / 1e6
     table = score_candidates(pixels, points / plane.downsample, area_mm2, classifier, settings.classifier).table(points)
     return table | {"detector_score": found.scores}

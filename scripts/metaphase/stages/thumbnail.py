@@ -7,6 +7,7 @@ from metaphase.core.errors import SlideError
 from metaphase.core.files import checksum
 from metaphase.core.job import Job
 from metaphase.core.records import Record
+from metaphase.imaging.exposure import gain_for
 from metaphase.slides.opening import open_slide
 from metaphase.slides.plane import Plane
 from metaphase.slides.scale import COARSEST_COUNTED_MPP, magnification, scale_of
@@ -40,6 +41,8 @@ def run(job: Job) -> Record:
         except SlideError as error:  # The thumbnail is still written: it helps in finding the scale.
             record.status, record.reason = "failed", str(error)
         plane = Plane(slide, max(1, downsample, math.sqrt(slide.width * slide.height / MAX_PIXELS)))
-        write_jpeg(job.folder / layout.THUMBNAIL, plane.read(0, 0, plane.width, plane.height))
+        thumbnail = plane.read(0, 0, plane.width, plane.height)
+        write_jpeg(job.folder / layout.THUMBNAIL, thumbnail)
+        record.details["gain"] = gain_for(thumbnail)
         record.details |= {"origin": slide.origin, "unreadable_in_thumbnail": sorted(slide.unreadable)}
     return record

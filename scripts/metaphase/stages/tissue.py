@@ -24,6 +24,7 @@ def _own_mask(job: Job, thumbnail: RGB) -> Array:
 
 def run(job: Job) -> Record:
     thumbnail, settings = read_rgb(job.folder / layout.THUMBNAIL), job.settings.tissue
+    thumbnail = cv2.convertScaleAbs(thumbnail, alpha=job["gain"])
     source, spoiled, dark_field = "user", None, False
     if "mask" in job.attachments:
         tissue = _own_mask(job, thumbnail)
