@@ -80,10 +80,10 @@ def test_the_study_runs_as_written(study):
 
 @pytest.mark.slow
 def test_the_other_pages_run_as_written(study):
-    for name in ("../README", "settings", "datasets", "synthesis", "tissue"):
-        for words in commands(ROOT / f"docs/{name}.md"):
+    for page in (page for page in PAGES if page.stem in ("README", "settings", "datasets", "synthesis", "tissue")):
+        for words in commands(page):
             if words[0] in ("run", "status", "detect", "tissue", "synth") and not re.search("slurm|model=", str(words)):
-                metaphase(*(word.replace("SLIDES", "downloads").replace("OUT", "out") for word in words))
+                metaphase(*(word.replace("SLIDES", "downloads").replace("OUT", page.stem) for word in words))
     (words,) = commands(ROOT / "README.md", "snakemake")
     assert (
         snakemake(
@@ -91,5 +91,5 @@ def test_the_other_pages_run_as_written(study):
         ).returncode
         == 0
     )
-    assert [row["status"] for out in ("out", "bare") for row in rows_of(study / out).values()] == ["ok", "ok"]
+    assert [row["status"] for out in ("README", "bare") for row in rows_of(study / out).values()] == ["ok", "ok"]
     assert all((study / name).exists() for name in ("cells.csv", "masks/slide.png", "generated/sketch.labels.png"))

@@ -47,15 +47,15 @@ def test_windows_leave_no_seams(drawn, monkeypatch, window_px):
 def test_the_ensembles_work_is_bounded_and_no_candidate_is_dropped(drawn):
     shipped = load_classifier(classifier_card(settings()), 1)
     all_doubtful = Classifier(shipped.card.model_copy(update={"doubtful": (0, 1)}), shipped.ensemble, shipped.student)
-    points = np.random.default_rng(0).random((300, 2)) * 800
+    points = np.random.default_rng(0).random((600, 2)) * 800
     scores = {
         mode: filtering.score_candidates(
-            ArrayPixels(drawn[0]), points, 4, all_doubtful, settings(classifier__mode=mode).classifier
+            ArrayPixels(drawn[0]), points, 30, all_doubtful, settings(classifier__mode=mode).classifier
         )
         for mode in ("cascade", "ensemble", "student")
     }
     cascade = scores["cascade"]
-    assert (cascade.by_ensemble.sum(), cascade.over_budget) == (60, 240)
+    assert (cascade.by_ensemble.sum(), cascade.over_budget) == (450, 150)
     assert cascade.probability == pytest.approx(
         np.where(cascade.by_ensemble, scores["ensemble"].probability, scores["student"].probability), abs=1e-4
     )

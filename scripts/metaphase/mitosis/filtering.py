@@ -17,7 +17,8 @@ from metaphase.models.network import Network, logit, sigmoid
 
 BATCH = 32
 BAND_PX = 256
-MIN_ENSEMBLE_BUDGET = 50
+MIN_ENSEMBLE_BUDGET = 400
+"""Under two CPU seconds. With less, a busy biopsy would be counted otherwise than its fields."""
 _VIEWS = 0, 6, 1, 7, 2, 4, 3, 5
 
 
