@@ -5,20 +5,20 @@ The figures are those of docs/speed.md, for a slide that takes 4 MB for each mmÂ
 
 import math
 
-CPU_SECONDS_PER_JOB = 0.4
+CPU_SECONDS_PER_JOB = 0.55
 CPU_SECONDS_PER_GB = {
     "thumbnail": 1,
     "tissue": 1,
-    "tiles": 14,
+    "tiles": 33,
     "synthetic": 0,
-    "candidates": 16,
-    "classify": 11,
+    "candidates": 35,
+    "classify": 41,
     "metrics": 1,
-    "pictures": 3,
+    "pictures": 4,
 }
 TILE_GB_PER_GB = {"jpeg": 0.5, "lossless": 3.2, "coords": 0}
 OTHER_GB_PER_SLIDE = 0.02
-SLOW_NODE = 15
+SLOW_NODE = 8
 """Time is asked for with this margin: JPEG 2000, other formats and old processors each cost several times more."""
 BASE_MEMORY_MB = 1500
 
