@@ -32,7 +32,8 @@ def page(browser):
     faults = []
     with browser.new_context(viewport={"width": 1360, "height": 860}, offline=True) as context:
         context.on("weberror", lambda error: faults.append(error.error))
-        context.on("requestfailed", faults.append)
+        # Leaving a page aborts the request for its icon. A missing file fails otherwise.
+        context.on("requestfailed", lambda request: request.failure == "net::ERR_ABORTED" or faults.append(request))
         context.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))
         yield context.new_page()
     assert not faults
