@@ -98,8 +98,7 @@ def _run_samples(out: Path, splits: tuple[str, ...]) -> Iterator[Sample]:
             if tiles.mpp > COARSEST_MPP:
                 continue
             rng = np.random.default_rng(zlib.crc32(entry.identity.encode()))
-            share = mask.coverage(tiles.size_px * tiles.attributes["downsample"])[*tiles.grid.T[::-1]]
-            for index in np.unique(choose_sources(share, max(1, MOST_TILES // len(rows)), rng)):
+            for index in np.unique(choose_sources(tiles.coverage(mask), max(1, MOST_TILES // len(rows)), rng)):
                 pixels = _at_scale(tiles[index], tiles.mpp)[:LARGEST_SIDE_PX, :LARGEST_SIDE_PX].copy()
                 points = (cells - tiles.coords[index]) * row["mpp"] / MPP
                 inside = points[((points >= 0) & (points < len(pixels))).all(1)]

@@ -43,8 +43,7 @@ def run(job: Job) -> Record:
     seed = [settings.seed, zlib.crc32(job.identity.encode())]
     rng = np.random.default_rng(seed)
     with Tiles(job.folder / layout.TILES) as tiles:
-        columns, rows = tiles.grid.T
-        share = read_mask(job, layout.TISSUE).coverage(tiles.size_px * tiles.attributes["downsample"])[rows, columns]
+        share = tiles.coverage(read_mask(job, layout.TISSUE))
         sources, made, made_from = choose_sources(share, settings.count, rng), [], []
         if settings.generated and len(tiles) and tiles.mpp <= COARSEST_MPP:
             shown = choose_sources(share, STAIN_TILES, np.random.default_rng([*seed, 1]))

@@ -13,6 +13,7 @@ import numpy as np
 from metaphase.core.errors import UsageError
 from metaphase.core.files import replacing
 from metaphase.imaging import jpeg
+from metaphase.imaging.mask import Mask
 from metaphase.imaging.pixels import BlockPixels
 from metaphase.imaging.types import RGB, Array, Points
 
@@ -125,6 +126,11 @@ class Tiles(Sequence[RGB]):
         """N x 2: the column and row of each tile."""
         return np.rint(self.coords / self.attributes["downsample"] / self.size_px).astype(int)
 
+    def coverage(self, mask: Mask) -> Array:
+        """The share of each tile that lies in a mask of the slide."""
+        columns, rows = self.grid.T
+        return mask.coverage(self.size_px * self.attributes["downsample"])[rows, columns]
+
     def as_pixels(self, width: int, height: int, otherwise: Callable[[int, int], RGB]) -> BlockPixels:
         """The tiles joined into an image. `otherwise` gives the tile at a column and row that is not stored."""
         stored = {(column, row): index for index, (column, row) in enumerate(self.grid.tolist())}
@@ -156,10 +162,9 @@ class Tiles(Sequence[RGB]):
         if isinstance(index, slice):
             return [self[i] for i in range(len(self))[index]]
         index = range(len(self))[index]
-        pixels = self._file and self._opened["pixels"]
         if self._offsets is not None:
             return jpeg.decode(self.jpeg(index))
-        if pixels is not None:
+        if (pixels := self._file and self._opened["pixels"]) is not None:
             return pixels[index]
         x, y = (self.grid[index] * self.size_px).tolist()
         return self._plane().read(x, y, self.size_px, self.size_px).copy()
