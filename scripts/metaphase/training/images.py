@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from metaphase.evaluation.fields import Field
+from metaphase.imaging.exposure import gain_for
 from metaphase.imaging.pixels import resize
 from metaphase.imaging.stain import Stain
 from metaphase.imaging.types import RGB, Array, Points
@@ -35,8 +36,8 @@ def _load(field: Field, scratch: Path) -> Image:
     full = field.read()
     pixels = resize(full, round(full.shape[1] * field.mpp / MPP), round(full.shape[0] * field.mpp / MPP))
     scale = full.shape[1] / pixels.shape[1]
-    if field.domain == "nuinsseg":  # Photographed so dark that glass reads about 150.
-        pixels = cv2.convertScaleAbs(pixels, alpha=min(1.5, 240 / np.percentile(pixels.max(2), 99.5)))
+    if not field.is_crop:  # A crop of dense tissue has nothing white to judge the exposure by.
+        pixels = cv2.convertScaleAbs(pixels, alpha=gain_for(full))
     nuclei = None
     if field.nuclei_mask:
         mask = cv2.resize(cv2.imread(str(field.nuclei_mask), 0), pixels.shape[1::-1], interpolation=cv2.INTER_AREA)
