@@ -1,10 +1,8 @@
 """Decoding the tiles of Aperio files at a fraction of their size."""
 
-import io
 from collections.abc import Callable
+from functools import partial
 
-import cv2
-import numpy as np
 import simplejpeg
 
 from metaphase.imaging.types import RGB
@@ -37,28 +35,7 @@ def jpeg_decoder(tables: bytes | None, is_rgb: bool, size: tuple[int, int]) -> D
     return decode
 
 
-def jpeg2000_decoder(is_ycbcr: bool) -> Decoder:
-    """The compression code gives the colour space. The photometric tag says RGB for both."""
-    from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
+def jpeg2000_decoder(is_ycbcr: bool, size: tuple[int, int]) -> Decoder:
+    from metaphase.slides import jpeg2000
 
-    def decode(data: bytes, reduction: int) -> RGB:
-        size_at = data.find(b"\xff\x4f\xff\x51")
-        # Pillow converts from YCbCr by itself if, and only if, the chroma is subsampled.
-        subsampled = data[size_at + 46 : size_at + 48] != b"\x01\x01"
-        style_at = data.find(b"\xff\x52\x00", size_at)
-        levels = min(reduction.bit_length() - 1, data[style_at + 9])
-        image = Jpeg2KImageFile(io.BytesIO(data))
-        width, height = (side // reduction for side in image.size)
-        image.reduce = levels
-        image.load()
-        pixels = np.asarray(image)
-        if is_ycbcr and not subsampled:
-            pixels = cv2.cvtColor(pixels[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB)
-        if levels:
-            # A wavelet's samples lie on the first pixel of each block, not at its centre.
-            shift = 0.5 - 0.5 / 2**levels
-            kernel = np.array([0, 1 - shift, shift], np.float32)
-            pixels = cv2.sepFilter2D(pixels, -1, kernel, kernel, borderType=cv2.BORDER_REPLICATE)
-        return pixels if pixels.shape[1] == width else cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
-
-    return decode
+    return partial(jpeg2000.decode, is_ycbcr, size)

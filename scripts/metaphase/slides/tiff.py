@@ -44,10 +44,11 @@ def segment(page: Any, index: int) -> bytes:
 def _aperio_decoder(page: Any) -> codecs.Decoder | None:
     if page.samplesperpixel != 3 or page.bitspersample != 8 or page.planarconfig != 1:
         return None
+    size = page.tilewidth, page.tilelength
     if page.compression == codecs.JPEG and page.photometric in (_RGB, _YCBCR):
-        return codecs.jpeg_decoder(page.jpegtables, page.photometric == _RGB, (page.tilewidth, page.tilelength))
+        return codecs.jpeg_decoder(page.jpegtables, page.photometric == _RGB, size)
     if page.compression in (codecs.JPEG2000_YCBCR, codecs.JPEG2000_RGB):
-        return codecs.jpeg2000_decoder(page.compression == codecs.JPEG2000_YCBCR)
+        return codecs.jpeg2000_decoder(page.compression == codecs.JPEG2000_YCBCR, size)
     return None
 
 
@@ -57,7 +58,7 @@ def _aperio_tile(page: Any, decode: codecs.Decoder, reduction: int, column: int,
         return None
     try:
         tile = decode(data, reduction)
-    except (ValueError, OSError, SyntaxError, IndexError, struct.error) as error:  # Decoders see bytes, never the disk.
+    except (ValueError, RuntimeError, LookupError, struct.error) as error:
         raise Undecodable from error
     if tile.shape != (page.tilelength // reduction, page.tilewidth // reduction, 3):
         raise Undecodable
