@@ -17,7 +17,7 @@ from metaphase.imaging import jpeg
 from metaphase.imaging.augment import defocus
 from metaphase.imaging.pixels import resize
 from metaphase.imaging.stain import from_density, to_density
-from metaphase.mitosis.filtering import mean_logits
+from metaphase.mitosis.votes import mean_logits
 from metaphase.models.loading import load_classifier, load_detector
 
 DYES = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])

@@ -90,7 +90,7 @@ def test_calibration_gives_an_unbiased_count_and_true_probabilities():
     rng = np.random.default_rng(0)
 
     def rows(count, mean):
-        return np.column_stack([np.full(count, 0.9), *[rng.normal(mean, 2, count)] * 2])
+        return np.column_stack([np.full(count, 0.9), *[rng.normal(mean, 2, count)] * 3])
 
     _, card = calibrate(Evidence(rows(4000, 3), rows(40_000, -3), 400, 0), prevalence=10)
     line = card["ensemble_calibration"]

@@ -9,7 +9,7 @@ from metaphase.imaging.matching import suppress
 from metaphase.imaging.pixels import ArrayPixels
 from metaphase.mitosis import candidates, filtering
 from metaphase.mitosis.peaks import find_peaks
-from metaphase.models.loading import Classifier, check_classifier, check_detector, load_classifier, load_detector
+from metaphase.models.loading import check_classifier, check_detector, load_classifier, load_detector
 
 
 def test_the_shipped_cards_fit_and_give_a_probability(drawn):
@@ -42,23 +42,6 @@ def test_windows_leave_no_seams(drawn, monkeypatch, window_px):
     assert len(whole) > 6
     assert np.array_equal(found()[:, 2], whole[:, 2])
     assert found()[:, :2] == pytest.approx(whole[:, :2], abs=0.5)
-
-
-def test_the_ensembles_work_is_bounded_and_no_candidate_is_dropped(drawn):
-    shipped = load_classifier(classifier_card(settings()), 1)
-    all_doubtful = Classifier(shipped.card.model_copy(update={"doubtful": (0, 1)}), shipped.ensemble, shipped.student)
-    points = np.random.default_rng(0).random((600, 2)) * 800
-    scores = {
-        mode: filtering.score_candidates(
-            ArrayPixels(drawn[0]), points, 30, all_doubtful, settings(classifier__mode=mode).classifier
-        )
-        for mode in ("cascade", "ensemble", "student")
-    }
-    cascade = scores["cascade"]
-    assert (cascade.by_ensemble.sum(), cascade.over_budget) == (450, 150)
-    assert cascade.probability == pytest.approx(
-        np.where(cascade.by_ensemble, scores["ensemble"].probability, scores["student"].probability), abs=1e-4
-    )
 
 
 @given(st.lists(st.tuples(st.floats(-9, 30), st.floats(-9, 30), st.floats(0, 1)), max_size=40))

@@ -1,5 +1,6 @@
 """What a stage is given."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ class Job:
     attachments: dict[str, list[Path]] = field(default_factory=dict)
     """The user's files for this slide: mask, regions and review."""
     earlier: dict[str, Record] = field(default_factory=dict)
+    planned: Sequence[str] = ()
+    """The stages of this run. A stage may do work ahead for them, but its results must not depend on them."""
 
     def __getitem__(self, name: str) -> Any:
         """A value or detail that an earlier stage recorded."""

@@ -52,6 +52,7 @@ MITOSES = "mitoses.csv"
 COUNTED = "counted.png"
 QUPATH = "qupath.geojson"
 PICTURES = "pictures.js"
+CROPS = "records/crops.cache"
 
 
 def slide_folder(slide_id: str) -> str:

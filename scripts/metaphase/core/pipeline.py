@@ -72,7 +72,7 @@ STAGES = {
         lambda s: s.synthetic.model_dump() | {"model": _model_checksum(generator_card(s))},
     ),
     "candidates": Stage(
-        1,
+        2,
         ("tissue",),
         (layout.CANDIDATES, layout.COUNTABLE, layout.NUCLEI, layout.BLURRED),
         lambda s: (
@@ -82,7 +82,7 @@ STAGES = {
         faster_after=("tiles",),
     ),
     "classify": Stage(
-        1,
+        2,
         ("candidates",),
         (layout.SCORES,),
         lambda s: (

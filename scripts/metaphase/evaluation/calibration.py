@@ -1,5 +1,6 @@
 """Setting both thresholds together, for an unbiased count at a realistic prevalence."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +12,9 @@ from metaphase.evaluation.outcomes import framed
 from metaphase.imaging.exposure import gain_for
 from metaphase.imaging.matching import HIT_UM, suppress
 from metaphase.imaging.types import Array
+from metaphase.mitosis.batches import batches
 from metaphase.mitosis.candidates import find_candidates
-from metaphase.mitosis.filtering import calibrated, logits_at
+from metaphase.mitosis.votes import all_logits, calibrated, log_odds
 from metaphase.models.cards import Calibration
 from metaphase.models.loading import Classifier, Detector
 from metaphase.models.network import logit, sigmoid
@@ -24,12 +26,13 @@ LOWEST_DETECTOR_THRESHOLD = 0.03
 DETECTOR_RECALL = 0.955
 RECALL_TOLERANCE = 0.005
 DOUBT_DEVIATIONS = 1.5
+SCREEN_DEVIATIONS = 2.5
 NOT_FOUND = -30.0
 
 
 @dataclass
 class Evidence:
-    """Rows of detector score, student logit and ensemble logit."""
+    """Rows of the detector's score, and the logits of the student, the ensemble and the screen."""
 
     mitoses: Array
     """One row for each labelled mitosis."""
@@ -40,20 +43,22 @@ class Evidence:
 
 
 def gather(fields: list[Field], detector: Detector, classifier: Classifier) -> Evidence:
-    assert classifier.student is not None
+    assert classifier.student
+    assert classifier.screen
     mitoses, others, area, unlabelled = [], [], 0.0, 0.0
     for field, image in map(framed, fields):
         plane = Plane(as_slide(image, field.path), detector.card.mpp / field.mpp)
         pixels = analysis_pixels(plane, None, gain_for(image))
         found = find_candidates(pixels, None, detector, LOWEST_DETECTOR_THRESHOLD)
         logits = [
-            logits_at(networks, pixels, found.points)[:, 0] for networks in ([classifier.student], classifier.ensemble)
+            all_logits(networks, batches(pixels, found.points, classifier.card.crop_px), len(found.points))[:, 0]
+            for networks in ([classifier.student], classifier.ensemble, [classifier.screen])
         ]
         rows = np.column_stack([found.scores, *logits])
         kept = suppress(found.points, rows[:, 2], classifier.card.merge_um / classifier.card.mpp)
         for point in field.mitoses:
             near = np.hypot(*(found.points * plane.downsample - point).T) * field.mpp <= HIT_UM
-            mitoses.append(rows[near].max(0) if near.any() else [0, NOT_FOUND, NOT_FOUND])
+            mitoses.append(rows[near].max(0) if near.any() else [0, *[NOT_FOUND] * len(logits)])
             kept &= ~near
         if not field.is_crop:
             field_mm2 = image.shape[0] * image.shape[1] * field.mpp**2 / 1e6
@@ -116,17 +121,23 @@ def calibrate(evidence: Evidence, prevalence: float) -> tuple[dict[str, object],
     allowed[0] = True
     detector_threshold = float(grid[allowed & (recalls >= recalls[allowed].max() - RECALL_TOLERANCE)].max())
     evidence = _after_detector(evidence, detector_threshold)
-    student, ensemble = (fit_probability(evidence, column, prevalence) for column in (1, 2))
+    student, ensemble, screen = (fit_probability(evidence, column, prevalence) for column in (1, 2, 3))
     threshold = calibrated(np.array(unbiased_logit(evidence, prevalence)[0]), ensemble)
     rows = np.concatenate([evidence.mitoses, evidence.others])
-    odds = np.column_stack([logit(calibrated(rows[:, 1], student)), logit(calibrated(rows[:, 2], ensemble))]) - logit(
-        threshold
-    )
-    near = odds[np.abs(odds[:, 1]) < 3]
-    margin = DOUBT_DEVIATIONS * np.sqrt(np.mean(np.diff(near) ** 2)) if len(near) >= 10 else 3
+    near = rows[np.abs(log_odds(rows[:, 2], ensemble) - logit(threshold)) < 3]
+
+    def deviation(column: int, calibration: Calibration) -> float:
+        """From the ensemble's log-odds, for cells near the threshold."""
+        errors = log_odds(near[:, column], calibration) - log_odds(near[:, 2], ensemble)
+        return float(np.sqrt(np.mean(errors**2))) if len(near) >= 10 else 2
+
+    margin = DOUBT_DEVIATIONS * deviation(1, student)
+    screened = sigmoid(logit(threshold) - max(margin, SCREEN_DEVIATIONS * deviation(3, screen)))
     return {"threshold": detector_threshold}, {
         "threshold": round(float(threshold), 3),
         "student_calibration": student,
         "ensemble_calibration": ensemble,
+        "screen_calibration": screen,
+        "screened_below": math.floor(1e4 * screened) / 1e4,
         "doubtful": tuple(sigmoid(logit(threshold) + np.array([-margin, margin])).round(3).tolist()),
     }

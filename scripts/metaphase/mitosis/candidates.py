@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -54,8 +54,17 @@ def _search(detector: Detector, window: RGB, threshold: float) -> tuple[Points, 
     return cells * card.stride_px, scores, None if card.network.nuclei is None else sigmoid(logits[card.network.nuclei])
 
 
-def find_candidates(pixels: Pixels, mask: Mask | None, detector: Detector, threshold: float | None) -> Candidates:
-    """Search `pixels`, which are at the detector's scale, inside `mask` or else everywhere."""
+def find_candidates(
+    pixels: Pixels,
+    mask: Mask | None,
+    detector: Detector,
+    threshold: float | None,
+    on_found: Callable[[Points], None] | None = None,
+) -> Candidates:
+    """Search `pixels`, which are at the detector's scale, inside `mask` or else everywhere.
+
+    `on_found` is given each window's peaks while its pixels are still cached. Not all of them become candidates.
+    """
     card, context = detector.card, detector.card.context_px
     mask = mask or Mask(np.ones((1, 1), bool), pixels.width, pixels.height)
     if card.network.size_px:
@@ -65,7 +74,7 @@ def find_candidates(pixels: Pixels, mask: Mask | None, detector: Detector, thres
         side = math.ceil(WINDOW_PX / grain) * grain
     shape = [(length + side) // CELL_PX + 1 for length in (pixels.height, pixels.width)]
     maps: dict[str, Array] = defaultdict(lambda: np.zeros(shape, np.uint8))
-    points, scores = [np.empty((0, 2))], [np.empty(0)]
+    points, scores, edge = [np.empty((0, 2))], [np.empty(0)], EDGE_UM / card.mpp
     for x, y, width, height in _windows(mask, side, grain):
         if x >= pixels.width or y >= pixels.height:
             continue
@@ -73,8 +82,12 @@ def find_candidates(pixels: Pixels, mask: Mask | None, detector: Detector, thres
         found, found_scores, share = _search(detector, window, card.threshold if threshold is None else threshold)
         # A peak on a seam is seen from both sides, at places that may differ by a rounding: keep both, and merge below.
         own = ((found >= context - 0.01) & (found < (context + width + 0.01, context + height + 0.01))).all(1)
-        points.append(found[own] + (x - context, y - context))
+        found = np.add(found, (x - context, y - context))
+        own &= ((found >= edge) & (found + edge <= (pixels.width, pixels.height))).all(1)
+        points.append(found[own])
         scores.append(found_scores[own])
+        if on_found:
+            on_found(found[own])
         cells = np.s_[y // CELL_PX : (y + height) // CELL_PX, x // CELL_PX : (x + width) // CELL_PX]
         size = maps["fine"][cells].shape[::-1]
         maps["fine"][cells], maps["coarse"][cells] = detail(window[context:, context:][:height, :width], card.mpp, size)
@@ -83,9 +96,5 @@ def find_candidates(pixels: Pixels, mask: Mask | None, detector: Detector, thres
             inner = share[margin : share.shape[0] - margin, margin : share.shape[1] - margin]
             maps["nuclei"][cells] = 255 * cv2.resize(inner, size, interpolation=cv2.INTER_AREA)
     all_points, all_scores = np.concatenate(points), np.concatenate(scores)
-    edge = EDGE_UM / card.mpp
-    kept = mask.contains(all_points) & (
-        (all_points >= edge) & (all_points + edge <= (pixels.width, pixels.height))
-    ).all(1)
-    kept &= suppress(all_points, all_scores, PEAK_RADIUS_UM / card.mpp)
+    kept = mask.contains(all_points) & suppress(all_points, all_scores, PEAK_RADIUS_UM / card.mpp)
     return Candidates(all_points[kept], all_scores[kept], dict(maps))

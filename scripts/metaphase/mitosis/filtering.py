@@ -1,25 +1,26 @@
-"""The second stage: classifiers give each candidate a calibrated probability."""
+"""The second stage: classifiers give each candidate a calibrated probability.
+
+In the cascade each network sees only the cells that the cheaper ones before it left open.
+"""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from metaphase.core.settings import ClassifierSettings
-from metaphase.imaging.augment import turn
 from metaphase.imaging.matching import suppress
-from metaphase.imaging.pixels import Pixels, crops_at
+from metaphase.imaging.pixels import Pixels
 from metaphase.imaging.types import RGB, Array, Points
+from metaphase.mitosis.batches import BATCH, Batches, batches
+from metaphase.mitosis.votes import all_logits, log_odds, mean_logits, mean_vote, vote, voters
 from metaphase.models.cards import Calibration
 from metaphase.models.loading import Classifier
-from metaphase.models.network import Network, logit, sigmoid
+from metaphase.models.network import logit, sigmoid
 
-BATCH = 32
-BAND_PX = 256
 MIN_ENSEMBLE_BUDGET = 400
 """Under two CPU seconds. With less, a busy biopsy would be counted otherwise than its fields."""
-_VIEWS = 0, 6, 1, 7, 2, 4, 3, 5
 
 
 @dataclass
@@ -44,82 +45,77 @@ class Scores:
         }
 
 
-def mean_logits(networks: list[Network], crops: RGB) -> Array:
-    """N x 2 log-odds of mitosis and of atypical. Each network and view sees another flip or turn."""
-    mitosis: list[Array] = []
-    atypical = []
-    for network in networks:
-        card, size = network.card, network.card.size_px or 0
-        margin = (crops.shape[1] - size) // 2
-        for _ in range(card.views):
-            view = _VIEWS[len(mitosis) % len(_VIEWS)]
-            logits = network.logits(turn(crops[:, margin : margin + size, margin : margin + size], view))
-            mitosis.append(logits[:, card.mitosis])
-            if card.atypical is not None:
-                atypical.append(logits[:, card.atypical])
-    return np.column_stack([np.mean(mitosis, 0), np.mean(atypical, 0) if atypical else np.full(len(crops), np.nan)])
+def _odds(logits: Array, calibration: Calibration) -> Array:
+    """N x 2: the calibrated log-odds of mitosis, and those of atypical as they are."""
+    return np.column_stack([log_odds(logits[:, 0], calibration), logits[:, 1]])
 
 
-def _batches(networks: list[Network], pixels: Pixels, points: Points) -> Iterator[tuple[Array, RGB]]:
-    """Indexes and crops, band by band, so that each block of the image is decoded once."""
-    size = max(network.card.size_px or 0 for network in networks)
-    order = np.lexsort((points[:, 0], points[:, 1] // BAND_PX))
-    for start in range(0, len(points), BATCH):
-        yield order[start : start + BATCH], crops_at(pixels, points[order[start : start + BATCH]], size)
-
-
-def logits_at(networks: list[Network], pixels: Pixels, points: Points) -> Array:
-    logits = np.empty((len(points), 2))
-    for batch, crops in _batches(networks, pixels, points):
-        logits[batch] = mean_logits(networks, crops)
-    return logits
-
-
-def calibrated(logits: Array, calibration: Calibration) -> Array:
-    return sigmoid(calibration.slope * logits + calibration.intercept)
-
-
-def _cascade(pixels: Pixels, points: Points, classifier: Classifier, budget: int) -> tuple[Array, Array, int]:
-    """The student's logits, the ensemble's for the `budget` most doubtful cells, and how many were doubtful."""
+def _by_student(classifier: Classifier, crops: RGB) -> Array:
+    """The screen's verdict stands for what is plainly no mitosis."""
     assert classifier.student is not None
-    card, student, ensemble = classifier.card, np.empty((len(points), 2)), np.full((len(points), 2), np.nan)
+    card, odds, left = classifier.card, np.empty((len(crops), 2)), np.ones(len(crops), bool)
+    if classifier.screen:
+        odds = _odds(mean_logits([classifier.screen], crops), card.screen_calibration)
+        left = sigmoid(odds[:, 0]) >= card.screened_below
+    odds[left] = _odds(mean_logits([classifier.student], crops[left]), card.student_calibration)
+    return odds
+
+
+def _by_ensemble(classifier: Classifier, crops: RGB, student: Array) -> Array:
+    """Members vote in turn, until a cell is no longer doubtful. The student stands in for those not asked."""
+    card, panel = classifier.card, list(voters(classifier.ensemble))
+    threshold = logit(np.array(card.threshold))
+    doubt = logit(np.array(card.doubtful)) - threshold
+    votes, left = np.repeat(student[None], len(panel), 0), np.ones(len(crops), bool)
+    for number, (network, view) in enumerate(panel):
+        votes[number, left] = _odds(vote(network, view, crops[left]), card.ensemble_calibration)
+        # What the other votes can still change falls with the root of their number.
+        low, high = threshold + doubt * np.sqrt(1 - (number + 1) / len(panel))
+        left &= (low <= votes[..., 0].mean(0)) & (votes[..., 0].mean(0) <= high)
+    odds = mean_vote(votes)
+    return np.where(np.isnan(odds), student, odds)
+
+
+def _cascade(all_crops: Batches, count: int, classifier: Classifier, budget: int) -> tuple[Array, Array, int]:
+    """The log-odds, which cells the ensemble saw (the `budget` most doubtful), and how many were doubtful."""
+    card, odds, by_ensemble = classifier.card, np.empty((count, 2)), np.zeros(count, bool)
+    threshold, doubtful = logit(np.array(card.threshold)), 0
     kept: list[tuple[float, int, RGB]] = []
-    doubtful = 0
-    for batch, crops in _batches([classifier.student, *classifier.ensemble], pixels, points):
-        student[batch] = mean_logits([classifier.student], crops)
-        probability = calibrated(student[batch, 0], card.student_calibration)
-        nearness = -np.abs(logit(probability) - logit(np.array(card.threshold)))
+    for batch, crops in all_crops:
+        odds[batch] = _by_student(classifier, crops)
+        probability = sigmoid(odds[batch, 0])
         for i in np.flatnonzero((probability >= card.doubtful[0]) & (probability <= card.doubtful[1])):
             doubtful += 1
             (heapq.heappush if len(kept) < budget else heapq.heappushpop)(
-                kept, (nearness[i], batch[i], crops[i].copy())
+                kept, (-abs(odds[batch[i], 0] - threshold), batch[i], crops[i].copy())
             )
     for start in range(0, len(kept), BATCH):
-        _, indexes, held = zip(*kept[start : start + BATCH], strict=True)
-        ensemble[list(indexes)] = mean_logits(classifier.ensemble, np.stack(held))
-    return student, ensemble, doubtful
+        _, indexes, held = map(list, zip(*kept[start : start + BATCH], strict=True))
+        odds[indexes], by_ensemble[indexes] = _by_ensemble(classifier, np.stack(held), odds[indexes]), True
+    return odds, by_ensemble, doubtful
 
 
 def score_candidates(
-    pixels: Pixels, points: Points, area_mm2: float, classifier: Classifier, settings: ClassifierSettings
+    pixels: Pixels,
+    points: Points,
+    area_mm2: float,
+    classifier: Classifier,
+    settings: ClassifierSettings,
+    ready: Iterable[tuple[Points, RGB]] = (),
 ) -> Scores:
-    """Every candidate gets a score. `pixels` and `points` are at the classifier's scale."""
+    """Every candidate gets a score. `pixels` and `points` are at the classifier's scale; `ready` has crops of them."""
     card, over_budget = classifier.card, 0
+    crops = batches(pixels, points, card.crop_px, ready)
     if classifier.student is None or settings.mode == "ensemble":
-        student = ensemble = logits_at(classifier.ensemble, pixels, points)
+        odds = _odds(all_logits(classifier.ensemble, crops, len(points)), card.ensemble_calibration)
+        by_ensemble = np.ones(len(points), bool)
     elif settings.mode == "student":
-        student, ensemble, _ = _cascade(pixels, points, classifier, 0)
+        odds, by_ensemble, _ = _cascade(crops, len(points), classifier, 0)
     else:
         budget = max(MIN_ENSEMBLE_BUDGET, round(settings.ensemble_per_mm2 * area_mm2))
-        student, ensemble, doubtful = _cascade(pixels, points, classifier, budget)
+        odds, by_ensemble, doubtful = _cascade(crops, len(points), classifier, budget)
         over_budget = max(0, doubtful - budget)
-    by_ensemble = ~np.isnan(ensemble[:, 0])
-    probability = np.where(
-        by_ensemble,
-        calibrated(ensemble[:, 0], card.ensemble_calibration),
-        calibrated(student[:, 0], card.student_calibration),
-    )
-    atypical = sigmoid(np.where(np.isnan(ensemble[:, 1]), student[:, 1], ensemble[:, 1]))
+    probability, atypical = sigmoid(odds).T
     return Scores(
         probability, atypical, by_ensemble, ~suppress(points, probability, card.merge_um / card.mpp), over_budget
     )

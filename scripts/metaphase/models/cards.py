@@ -85,11 +85,24 @@ class ClassifierCard(Card):
     student: NetworkCard | None = None
     student_calibration: Calibration = Calibration()
     doubtful: tuple[Probability, Probability] = (0.1, 0.9)
+    screen: NetworkCard | None = None
+    screen_calibration: Calibration = Calibration()
+    screened_below: Probability = 0.01
     atypical: AtypicalCard = AtypicalCard()
     merge_um: Annotated[float, Field(ge=0, le=50)] = 10
 
+    @property
+    def networks(self) -> list[NetworkCard]:
+        return [network for network in (self.screen, self.student, *self.ensemble) if network]
+
+    @property
+    def crop_px(self) -> int:
+        return max(network.size_px or 0 for network in self.networks)
+
     @model_validator(mode="after")
-    def _crops_have_a_size(self) -> Self:
-        if any(network.size_px is None for network in [*self.ensemble, self.student] if network):
+    def _networks_fit(self) -> Self:
+        if any(network.size_px is None for network in self.networks):
             raise ValueError("each classifier needs size_px, the width of its crops")
+        if self.screen and not self.student:
+            raise ValueError("a screen passes its cells to a student: add one, or give the screen as the student")
         return self

@@ -33,6 +33,7 @@ class Classifier:
     card: ClassifierCard
     ensemble: list[Network]
     student: Network | None
+    screen: Network | None = None
 
 
 @cache
@@ -41,11 +42,18 @@ def load_detector(path: Path, threads: int) -> Detector:
     return Detector(card, Network(card.network, path.parent, threads))
 
 
+def read_classifier_card(path: Path) -> ClassifierCard:
+    return validate(ClassifierCard, read_yaml(path), str(path))
+
+
+def classifier_of(card: ClassifierCard, folder: Path, threads: int) -> Classifier:
+    student, screen = (Network(small, folder, threads) if small else None for small in (card.student, card.screen))
+    return Classifier(card, [Network(member, folder, threads) for member in card.ensemble], student, screen)
+
+
 @cache
 def load_classifier(path: Path, threads: int) -> Classifier:
-    card = validate(ClassifierCard, read_yaml(path), str(path))
-    student = Network(card.student, path.parent, threads) if card.student else None
-    return Classifier(card, [Network(member, path.parent, threads) for member in card.ensemble], student)
+    return classifier_of(read_classifier_card(path), path.parent, threads)
 
 
 @contextmanager
@@ -100,6 +108,6 @@ def check_detector(path: Path) -> None:
 
 def check_classifier(path: Path) -> None:
     classifier = load_classifier(path, 1)
-    for network in filter(None, [*classifier.ensemble, classifier.student]):
+    for network in filter(None, [*classifier.ensemble, classifier.student, classifier.screen]):
         with _fitting(path, network):
             _check_channels(network, _trial(2, network.card.size_px or 0), 2)

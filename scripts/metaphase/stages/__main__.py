@@ -24,9 +24,8 @@ def main(stage: str, slide_id: str, threads: int) -> None:
         earlier[name] = record
     folder = Path(layout.slide_folder(slide_id))
     attachments = {kind: [*map(Path, attached["files"])] for kind, attached in entry.attachments.items()}
-    job = Job(
-        Path(entry.path), folder, plan.settings, threads, entry.identity, entry.mpp, entry.md5, attachments, earlier
-    )
+    given = entry.identity, entry.mpp, entry.md5, attachments
+    job = Job(Path(entry.path), folder, plan.settings, threads, *given, earlier, plan.stages)
     running = Path(layout.running_file(slide_id, stage))
     running.touch()
     with heartbeat(running):

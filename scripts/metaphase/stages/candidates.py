@@ -1,5 +1,6 @@
 """Search the tissue for candidates, and settle which area was really searched."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 
 import cv2
@@ -7,17 +8,19 @@ import numpy as np
 
 from metaphase.core import layout
 from metaphase.core.job import Job
-from metaphase.core.pipeline import detector_card
+from metaphase.core.pipeline import classifier_card, detector_card
 from metaphase.core.records import Record
 from metaphase.counting.blur import blurred
 from metaphase.imaging.mask import Mask
-from metaphase.imaging.types import Array
+from metaphase.imaging.pixels import Pixels, crops_at
+from metaphase.imaging.types import Array, Points
 from metaphase.mitosis.candidates import CELL_PX, find_candidates
-from metaphase.models.loading import load_detector
+from metaphase.models.loading import load_detector, read_classifier_card
 from metaphase.slides.opening import open_slide
 from metaphase.slides.scale import COARSEST_COUNTED_MPP
-from metaphase.stages.common import model_pixels, read_mask
-from metaphase.store.cells import write_cells
+from metaphase.stages.common import model_pixels, pixel_source, read_mask
+from metaphase.store.cells import at_level_0, write_cells
+from metaphase.store.crops import writing_crops
 from metaphase.store.images import write_png
 
 
@@ -38,13 +41,30 @@ def _on_mask_grid(cells: Array, cell_px: float, mask: Mask) -> Array:
     )
 
 
+def _crop_keeper(
+    job: Job, pixels: Pixels, mpp: float, downsample: float, resources: ExitStack
+) -> Callable[[Points], None] | None:
+    """If the classifier comes next and sees these same pixels, its crops are cut while they are decoded."""
+    (job.folder / layout.CROPS).unlink(missing_ok=True)
+    if "classify" not in job.planned or (card := read_classifier_card(classifier_card(job.settings))).mpp != mpp:
+        return None
+    add = resources.enter_context(writing_crops(job.folder / layout.CROPS, pixel_source(job, downsample), card.crop_px))
+
+    def keep(found: Points) -> None:
+        as_read_back = at_level_0(found, downsample) / downsample
+        add(as_read_back, crops_at(pixels, as_read_back, card.crop_px))
+
+    return keep
+
+
 def run(job: Job) -> Record:
     if reason := _why_not_counted(job):
         return Record(reason=reason)
     detector, tissue = load_detector(detector_card(job.settings), job.threads), read_mask(job, layout.TISSUE)
     with open_slide(job.slide) as slide, ExitStack() as resources:
         pixels, downsample = model_pixels(job, slide, detector.card.mpp, resources)
-        found = find_candidates(pixels, tissue.reduced(downsample), detector, job.settings.detector.threshold)
+        keep = _crop_keeper(job, pixels, detector.card.mpp, downsample, resources)
+        found = find_candidates(pixels, tissue.reduced(downsample), detector, job.settings.detector.threshold, keep)
         lost = [*slide.unreadable, *slide.unscanned]
     countable = tissue.painted(lost, False)
     # Where the thumbnail could not be read, there may be tissue that the mask lacks.
@@ -52,13 +72,14 @@ def run(job: Job) -> Record:
     lost_mm2 = whole_mm2 - countable.area_mm2(job.mpp)
     record = Record(flags=["unreadable_tiles"] if lost_mm2 else [], values={"unreadable_mm2": round(lost_mm2, 5)})
     if lost_mm2 > job.settings.counting.max_unreadable * whole_mm2 or not countable.array.any():
+        (job.folder / layout.CROPS).unlink(missing_ok=True)
         record.status = "failed"
         record.reason = (
             f"unreadable: {lost_mm2 / whole_mm2:.0%} of the tissue of {job.slide.name} cannot be decoded. "
             "Download it again, or raise counting.max_unreadable."
         )
         return record
-    points = (found.points * downsample).round(1)
+    points = at_level_0(found.points, downsample)
     kept = countable.contains(points)
     write_cells(
         job.folder / layout.CANDIDATES,

@@ -18,6 +18,11 @@ def read_mask(job: Job, name: str) -> Mask:
     return Mask(read_grey(job.folder / name) > 127, job["width_px"], job["height_px"])
 
 
+def pixel_source(job: Job, downsample: float) -> list[object]:
+    """All that decides what `model_pixels` gives."""
+    return [job.identity, job["gain"], downsample]
+
+
 def model_pixels(job: Job, slide: "Slide", mpp: float, resources: ExitStack) -> tuple[Pixels, float]:
     """The slide as a model of that scale sees it, and the downsample. The tiles serve as a cache while they exist."""
     from metaphase.slides.plane import Plane

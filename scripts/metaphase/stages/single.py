@@ -24,7 +24,7 @@ from metaphase.slides.scale import COARSEST_COUNTED_MPP, scale_of
 from metaphase.slides.slide import Slide
 from metaphase.stages.runner import run_stage
 from metaphase.store.analysis import analysis_pixels
-from metaphase.store.cells import CellTable, read_cells
+from metaphase.store.cells import CellTable, at_level_0, read_cells
 from metaphase.store.images import read_grey
 from metaphase.tissue.segment import segment
 
@@ -32,7 +32,7 @@ from metaphase.tissue.segment import segment
 @contextmanager
 def _through(stages: tuple[str, ...], path: Path, mpp: float | None, settings: Settings, threads: int) -> Iterator[Job]:
     with tempfile.TemporaryDirectory() as folder:
-        job = Job(path, Path(folder), settings, threads, given_mpp=mpp)
+        job = Job(path, Path(folder), settings, threads, given_mpp=mpp, planned=stages)
         for name in stages:
             record = run_stage(name, job)
             if record.reason and record.status != "no_tissue":
@@ -63,7 +63,7 @@ def score_whole_image(slide: Slide, mpp: float, settings: Settings, threads: int
     plane = Plane(slide, detector.card.mpp / mpp)
     pixels = analysis_pixels(plane, None, gain)
     found = find_candidates(pixels, None, detector, settings.detector.threshold)
-    points = (found.points * plane.downsample).round(1)
+    points = at_level_0(found.points, plane.downsample)
     if classifier.card.mpp != detector.card.mpp:
         plane = Plane(slide, classifier.card.mpp / mpp)
         pixels = analysis_pixels(plane, None, gain)

@@ -16,6 +16,11 @@ def points_of(table: CellTable) -> Points:
     return np.column_stack([table["x"], table["y"]])
 
 
+def at_level_0(points: Points, downsample: float) -> Points:
+    """As tables hold them."""
+    return (points * downsample).round(1)
+
+
 def write_cells(path: Path, table: CellTable) -> None:
     """NaN becomes an empty cell."""
     with replacing(path) as temporary, temporary.open("w", newline="") as file:

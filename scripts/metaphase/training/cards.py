@@ -16,7 +16,7 @@ from metaphase.evaluation.outcomes import Outcome, framed, outcome_of
 from metaphase.evaluation.reference import CREDITS
 from metaphase.evaluation.scores import atypical_rates, score_rows
 from metaphase.models.cards import AtypicalCard, ClassifierCard, DetectorCard, NetworkCard
-from metaphase.models.loading import Classifier, Detector, load_classifier, load_detector
+from metaphase.models.loading import Detector, classifier_of, load_classifier, load_detector
 from metaphase.models.network import Network
 from metaphase.training import networks
 from metaphase.training.recipe import DESIGNS, ENSEMBLE, Start
@@ -79,16 +79,13 @@ def write_cards(fields: list[Field], out: Path, *, start: Start, prevalence: flo
         for name in ENSEMBLE
         if DESIGNS[name].imagenet and start != "scratch"
     ]
-    student = _network(out, "student", **crop)
     classifier = ClassifierCard.model_validate(shared | {
         "name": "Metaphase mitosis classifier", "kind": "classifier", "training_data": detector.training_data + origins,
-        "student": student, "ensemble": [_network(out, name, **crop) for name in ENSEMBLE],
+        "screen": _network(out, "screen", **crop), "student": _network(out, "student", **crop),
+        "ensemble": [_network(out, name, **crop) for name in ENSEMBLE],
     })  # fmt: skip
-    members = [Network(card, out, threads) for card in classifier.ensemble]
     evidence = gather(
-        val,
-        Detector(detector, Network(detector.network, out, threads)),
-        Classifier(classifier, members, Network(student, out, threads)),
+        val, Detector(detector, Network(detector.network, out, threads)), classifier_of(classifier, out, threads)
     )
     for_detector, for_classifier = calibrate(evidence, prevalence)
     cards = {

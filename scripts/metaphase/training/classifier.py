@@ -1,4 +1,4 @@
-"""Training the classifiers on the detector's own candidates, and distilling them into the student."""
+"""Training the classifiers on the detector's own candidates, and distilling them into the student and the screen."""
 
 import numpy as np
 import torch
@@ -98,16 +98,24 @@ class ClassifierTask:
         return self._label_loss(forward(network, batch), atypical, trust)
 
 
-class StudentTask(ClassifierTask):
-    """Half of each batch is new and has labels; half comes from a store of views that the ensemble has scored."""
+class Lessons:
+    """A store of views that the ensemble has scored."""
 
-    def __init__(self, candidates: Candidates, ensemble: list[nn.Module], stored_batches: int, seed: int) -> None:
+    def __init__(self, candidates: Candidates, ensemble: list[nn.Module], batches: int, seed: int) -> None:
+        task, rng = ClassifierTask(candidates), np.random.default_rng(seed)
+        task.mine(ensemble[0])
+        self.mined = task.mined
+        self.views = np.concatenate([task.batch(rng)[0] for _ in range(batches)])
+        logits = [predict(member, turn(self.views, 3 * view % 8)) for view, member in enumerate(ensemble)]
+        self.logits = torch.tensor(np.mean(logits, 0))
+
+
+class StudentTask(ClassifierTask):
+    """Half of each batch is new and has labels; half comes from the lessons."""
+
+    def __init__(self, candidates: Candidates, lessons: Lessons) -> None:
         super().__init__(candidates)
-        self.mine(ensemble[0])
-        rng = np.random.default_rng(seed)
-        self._store = np.concatenate([self.batch(rng)[0] for _ in range(stored_batches)])
-        logits = [predict(member, turn(self._store, 3 * view % 8)) for view, member in enumerate(ensemble)]
-        self._taught = torch.tensor(np.mean(logits, 0))
+        self.mined, self._store, self._taught = lessons.mined, lessons.views, lessons.logits
 
     def loss(self, network: nn.Module, rng: np.random.Generator) -> Tensor:
         batch, atypical, trust = self.batch(rng)

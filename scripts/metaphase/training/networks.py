@@ -59,6 +59,12 @@ def wide() -> nn.Module:
     return nn.Sequential(*stages, Residual(160), Head(160, CROP_PX // 8))
 
 
+def screen() -> nn.Module:
+    """A fifth of the student's cost, which is enough to tell most candidates from a mitosis."""
+    stages = convolution(3, 32, 6, 4), convolution(32, 32), convolution(32, 64, 4, 2), convolution(64, 64)
+    return nn.Sequential(*stages, Head(64, CROP_PX // 8))
+
+
 def student() -> nn.Module:
     stages = (
         convolution(3, 32, 4, 2),

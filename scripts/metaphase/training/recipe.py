@@ -17,7 +17,7 @@ from metaphase.core.files import digest
 from metaphase.core.layout import SHIPPED_MODELS
 from metaphase.evaluation.fields import Field
 from metaphase.training import backbones, networks
-from metaphase.training.classifier import Candidates, ClassifierTask, StudentTask
+from metaphase.training.classifier import Candidates, ClassifierTask, Lessons, StudentTask
 from metaphase.training.detector import DetectorTask
 from metaphase.training.export import export, load_weights
 from metaphase.training.images import Image, load_images
@@ -43,6 +43,7 @@ DESIGNS = {
     "resnet": Design(backbones.resnet, 2_800, 1.2e-3, "timm/resnet18.a1_in1k"),
     "densenet": Design(backbones.densenet, 1_500, 1.2e-3, "timm/densenet121.ra_in1k"),
     "student": Design(networks.student, 6_000, 4e-3),
+    "screen": Design(networks.screen, 10_000, 5e-3),
 }
 ENSEMBLE = "wide", "resnet", "densenet"
 STORED_BATCHES = 700
@@ -68,6 +69,11 @@ class Training:
     def candidates(self) -> Candidates:
         return Candidates(self._trained("detector"), self.images)
 
+    @cached_property
+    def lessons(self) -> Lessons:
+        teachers = [self._trained(member) for member in ENSEMBLE]
+        return Lessons(self.candidates, teachers, max(2, round(STORED_BATCHES * min(self.effort, 2))), self.seed)
+
     def _trained(self, name: str) -> nn.Module:
         network = DESIGNS[name].build()
         load_weights(network, self.out / f"{name}.onnx")
@@ -78,8 +84,7 @@ class Training:
             return DetectorTask(self.images)
         if name in ENSEMBLE:
             return ClassifierTask(self.candidates)
-        teachers = [self._trained(member) for member in ENSEMBLE]
-        return StudentTask(self.candidates, teachers, max(2, round(STORED_BATCHES * min(self.effort, 2))), self.seed)
+        return StudentTask(self.candidates, self.lessons)
 
     def train(self, name: str) -> None:
         design, seed = DESIGNS[name], 100 * self.seed + list(DESIGNS).index(name)

@@ -1,0 +1,56 @@
+"""What classifiers say of crops."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from metaphase.imaging.augment import turn
+from metaphase.imaging.types import RGB, Array
+from metaphase.mitosis.batches import Batches
+from metaphase.models.cards import Calibration
+from metaphase.models.network import Network, sigmoid
+
+_VIEWS = 0, 6, 1, 7, 2, 4, 3, 5
+
+
+def voters(networks: list[Network]) -> Iterator[tuple[Network, int]]:
+    """Each network as often as it has views, and each time with another flip or turn."""
+    repeated = (network for network in networks for _ in range(network.card.views))
+    return ((network, _VIEWS[number % len(_VIEWS)]) for number, network in enumerate(repeated))
+
+
+def vote(network: Network, view: int, crops: RGB) -> Array:
+    """N x 2 log-odds of mitosis and of atypical. The latter is NaN if the network does not give it."""
+    card, size = network.card, network.card.size_px or 0
+    margin, given = (crops.shape[1] - size) // 2, np.full((len(crops), 2), np.nan)
+    if len(crops):
+        logits = network.logits(turn(crops[:, margin : margin + size, margin : margin + size], view))
+        given[:, 0] = logits[:, card.mitosis]
+        if card.atypical is not None:
+            given[:, 1] = logits[:, card.atypical]
+    return given
+
+
+def mean_vote(votes: Array) -> Array:
+    """Over the first axis, of those that are not NaN."""
+    given = ~np.isnan(votes)
+    return np.where(given.any(0), np.where(given, votes, 0).sum(0) / given.sum(0).clip(1), np.nan)
+
+
+def mean_logits(networks: list[Network], crops: RGB) -> Array:
+    return mean_vote(np.array([vote(network, view, crops) for network, view in voters(networks)]))
+
+
+def all_logits(networks: list[Network], batches: Batches, count: int) -> Array:
+    logits = np.empty((count, 2))
+    for indexes, crops in batches:
+        logits[indexes] = mean_logits(networks, crops)
+    return logits
+
+
+def log_odds(logits: Array, calibration: Calibration) -> Array:
+    return calibration.slope * logits + calibration.intercept
+
+
+def calibrated(logits: Array, calibration: Calibration) -> Array:
+    return sigmoid(log_odds(logits, calibration))
