@@ -47,6 +47,7 @@ rule all:
 
 onstart:
     RUN.start()
+    drop_default_rate_limit(workflow.scheduler)
 
 
 onsuccess:

@@ -3,7 +3,7 @@
 import sys
 
 from metaphase.cohort.naming import ID_PATTERN
-from metaphase.cohort.workflow import Run
+from metaphase.cohort.workflow import Run, drop_default_rate_limit
 from metaphase.core import layout
 from metaphase.core.errors import UsageError
 from metaphase.core.pipeline import TARGETS, stages_to_run

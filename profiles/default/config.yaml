@@ -3,4 +3,5 @@ keep-going: true            # one bad slide never stops a cohort
 rerun-incomplete: true      # pick up after a killed run
 rerun-triggers: [mtime, params]  # each rule's params hold a hash of all that its result depends on
 scheduler: greedy           # the default starts a solver for every round of jobs
+scheduler-greedy-omit-prioritize-by-temp-and-input: true  # the rules' priorities already finish slide by slide
 nolock: true                # Metaphase holds its own lock, which clears itself after a crash

@@ -4,4 +4,3 @@ jobs: 200                 # slides submitted at a time
 retries: 2                # each with twice the memory and time
 latency-wait: 60          # seconds for a file written on a node to appear here
 local-cores: 1
-max-jobs-per-timespan: 5/1s

@@ -27,6 +27,9 @@ rule copy:
     output: "copy.csv"
     shell: "cp {input:q} {output}"
 
+onstart:
+    metaphase.onstart()
+
 onerror:
     metaphase.onerror()
 """

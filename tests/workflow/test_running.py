@@ -32,6 +32,13 @@ def test_snakemake_from_the_checkout_gives_the_same_tables(first_run, out):
     assert "Did you mean 'outdir'" in snakemake(*config, "outdr=x").stderr
 
 
+def test_the_scheduler_wakes_only_when_a_job_ends(put, slides, out):
+    for number in range(4):
+        put("b", f"{number}.svs")
+    said = metaphase("run", slides, "-o", out, "--target", "masks", "--cores", 1, "--", "--verbose")
+    assert 8 <= said.count("Resources before job selection") <= 1 + said.count("Finished jobid")
+
+
 def test_provenance_repeats_a_run_with_any_number_of_threads(first_run, out):
     metaphase(
         "run",

@@ -30,6 +30,8 @@ from metaphase.core.settings import Settings, load_settings
 
 PLANNED = "planned_in"
 """The config key by which `metaphase run` says that the plan in that folder is made and locked."""
+SNAKEMAKES_RATE_LIMIT = 100, 1
+"""Jobs and seconds."""
 
 
 def check_own_models(settings: Settings) -> None:
@@ -86,6 +88,17 @@ def _link_package(folder: Path) -> None:
         if (link := folder / name).resolve() != target.resolve():
             link.unlink(missing_ok=True)
             link.symlink_to(target)
+
+
+def drop_default_rate_limit(scheduler: Any) -> None:
+    """Snakemake's command line cannot switch it off.
+
+    Under any limit, each round of scheduling sets a timer for another, and each finished job starts one more such
+    chain. After some hundred jobs of a large cohort, the rounds fill a core.
+    """
+    limit = getattr(scheduler, "job_rate_limiter", None)  # Not a documented interface.
+    if limit and (limit.max_jobs, limit.timespan) == SNAKEMAKES_RATE_LIMIT:
+        scheduler.job_rate_limiter = None
 
 
 @dataclass(frozen=True)
