@@ -85,11 +85,15 @@ def main(data: Path, split: str, scratch: Path) -> None:
     }
     for name, members in choices.items():
         cards = [member.card.model_copy(update={"file": str(member.path)}) for member in members]
-        classifier.card.model_copy(update={"ensemble": cards, "student": None}).write(scratch / f"{name}.yaml")
+        alone = classifier.card.model_copy(update={"ensemble": cards, "student": None, "screen": None})
+        alone.write(scratch / f"{name}.yaml")
         cost = milliseconds(lambda members=members: mean_logits(members, crops)) / len(crops)
         show(name, samples, {"classifier.model": scratch / f"{name}.yaml"}, cost=f"{cost:.2f} ms a cell")
-    cost = milliseconds(lambda: mean_logits([classifier.student], crops)) / len(crops)
-    show("student", samples, {"classifier.mode": "student"}, cost=f"{cost:.2f} ms a cell")
+    screen, student = (
+        milliseconds(lambda small=small: mean_logits([small], crops)) / len(crops)
+        for small in (classifier.screen, classifier.student)
+    )
+    show("screen and student", samples, {"classifier.mode": "student"}, cost=f"{screen:.3f}, {student:.2f} ms a cell")
     show("cascade", samples, {})
     for name, change in CHANGES.items():
         show(name, [change(*sample) for sample in samples], {})

@@ -1,7 +1,7 @@
 format: 1
 name: Metaphase mitosis classifier
 mpp: 0.5
-threshold: 0.257
+threshold: 0.268
 kind: classifier
 ensemble:
 - file: wide.int8.onnx
@@ -50,8 +50,8 @@ ensemble:
   atypical: 1
   views: 1
 ensemble_calibration:
-  slope: 1.236
-  intercept: -3.217
+  slope: 1.317
+  intercept: -3.299
 student:
   file: student.int8.onnx
   sha256: ee7d462c1fe64998aee90295c9428e72273e277138d92b36cba7b4b3c56221f9
@@ -69,15 +69,35 @@ student:
   atypical: 1
   views: 1
 student_calibration:
-  slope: 1.17
-  intercept: -3.111
+  slope: 1.216
+  intercept: -3.206
 doubtful:
 - 0.045
-- 0.715
+- 0.741
+screen:
+  file: screen.int8.onnx
+  sha256: f71418c110c82154f6ac1e2a34e5a7de09f4a1ae9eb513368535e0c89a6ee9c1
+  mean:
+  - 160.0
+  - 160.0
+  - 160.0
+  std:
+  - 1.0
+  - 1.0
+  - 1.0
+  size_px: 40
+  output: logits
+  mitosis: 0
+  atypical: 1
+  views: 1
+screen_calibration:
+  slope: 1.151
+  intercept: -3.322
+screened_below: 0.0069
 atypical:
   threshold: 0.4
-  sensitivity: 0.798
-  specificity: 0.811
+  sensitivity: 0.793
+  specificity: 0.805
 merge_um: 10.0
 licence: Apache-2.0; the credits below must go with the weights
 training_data:
@@ -107,23 +127,23 @@ scores:
   amibr_midog21:
     area_mm2: 0.151
     n_labelled: 200
-    recall: 0.875
-    atypical_balanced_accuracy: 0.808
+    recall: 0.87
+    atypical_balanced_accuracy: 0.825
   amibr_tupac16:
     area_mm2: 0.195
     n_labelled: 235
-    recall: 0.847
-    atypical_balanced_accuracy: 0.764
+    recall: 0.83
+    atypical_balanced_accuracy: 0.727
   atnorm_br:
     area_mm2: 0.071
     n_labelled: 86
-    recall: 0.709
-    atypical_balanced_accuracy: 0.865
+    recall: 0.698
+    atypical_balanced_accuracy: 0.81
   atnorm_md:
     area_mm2: 0.176
     n_labelled: 216
-    recall: 0.866
-    atypical_balanced_accuracy: 0.738
+    recall: 0.856
+    atypical_balanced_accuracy: 0.766
   brca_m2c:
     area_mm2: 1.225
     detected_per_mm2: 2.45
@@ -142,9 +162,9 @@ scores:
     detected_per_mm2: 0.0
   tnbc:
     area_mm2: 0.098
-    detected_per_mm2: 10.17
+    detected_per_mm2: 20.35
   pooled crops:
     area_mm2: 0.593
     n_labelled: 737
-    recall: 0.844
-    atypical_balanced_accuracy: 0.804
+    recall: 0.833
+    atypical_balanced_accuracy: 0.799

@@ -1,11 +1,11 @@
 format: 1
 name: Metaphase candidate detector
 mpp: 0.5
-threshold: 0.4
+threshold: 0.36
 kind: heatmap
 network:
   file: detector.int8.onnx
-  sha256: c3698a6f75bbafcb0aac8cc7263179122033de4f422058dcee5c50beef322332
+  sha256: 02a3d95652f293b4a9a4dfb0927e61da6d51ad80efb55d955b1645a26673dda1
   mean:
   - 160.0
   - 160.0
@@ -55,31 +55,31 @@ scores:
   atnorm_br:
     area_mm2: 0.071
     n_labelled: 86
-    recall: 0.919
+    recall: 0.93
   atnorm_md:
     area_mm2: 0.176
     n_labelled: 216
-    recall: 0.958
+    recall: 0.944
   brca_m2c:
     area_mm2: 1.225
-    detected_per_mm2: 120.83
+    detected_per_mm2: 182.06
   brecahad:
     area_mm2: 0.261
     n_labelled: 8
-    detected_per_mm2: 248.93
-    precision: 0.077
-    recall: 0.625
-    f1: 0.137
+    detected_per_mm2: 371.48
+    precision: 0.062
+    recall: 0.75
+    f1: 0.114
   crc:
     area_mm2: 0.176
-    detected_per_mm2: 51.25
+    detected_per_mm2: 108.19
   nuinsseg:
     area_mm2: 1.065
-    detected_per_mm2: 0.0
+    detected_per_mm2: 17.84
   tnbc:
     area_mm2: 0.098
-    detected_per_mm2: 91.55
+    detected_per_mm2: 132.24
   pooled crops:
     area_mm2: 0.593
     n_labelled: 737
-    recall: 0.967
+    recall: 0.965

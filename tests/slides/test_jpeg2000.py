@@ -57,6 +57,14 @@ def test_a_stream_that_is_cut_short_is_refused(tile, share):
         jpeg2000.decode(False, SIZE, stream[: round(share * len(stream))], 2)
 
 
+@pytest.mark.parametrize("options", [{}, {"tile_size": (100, 100)}])
+def test_an_overwritten_end_is_refused_but_padding_is_not(tile, options):
+    stream = encoded(tile, **options)
+    assert np.array_equal(*(jpeg2000.decode(False, SIZE, stream + padding, 2) for padding in (b"", bytes(7))))
+    with pytest.raises(ValueError, match="no end marker"):
+        jpeg2000.decode(False, SIZE, stream[:-500] + bytes(500), 2)
+
+
 def test_a_damaged_size_is_refused_before_any_decoding(tile):
     stream = bytearray(encoded(tile))
     struct.pack_into(">2I", stream, 8, 10**6, 10**6)

@@ -25,6 +25,15 @@ def test_they_change_no_score_and_are_not_left_behind(put, slides, tmp_path, mon
     assert scores(tmp_path / "at_once") == scores(tmp_path / "in_turn")
 
 
+def test_the_next_run_removes_what_a_stopped_one_left(put, slides, out):
+    put("b")
+    run_inline(slides, out, "thumbnails")
+    for name in ("crops.cache", ".crops.cache.part"):
+        (out / "slides/b/records" / name).write_text("left")
+    run_inline(slides, out, "thumbnails")
+    assert not list(out.rglob("*crops*"))
+
+
 def test_each_tile_is_decoded_once(put, slides, out, monkeypatch):
     put("a")
     read, jpeg = [], Tiles.jpeg

@@ -13,7 +13,7 @@ from metaphase.cohort.progress import Progress, cohort_progress
 from metaphase.cohort.provenance import provenance
 from metaphase.cohort.rates import outliers
 from metaphase.core import layout
-from metaphase.core.files import write_if_changed, write_json
+from metaphase.core.files import discard, write_if_changed, write_json
 from metaphase.core.pipeline import STAGES
 from metaphase.core.sheets import format_csv
 
@@ -52,6 +52,7 @@ def write_tables(plan: Plan) -> list[rows.Row]:
     settings, slides = plan.settings, cohort_progress(plan).values()
     for progress in slides:
         _remove_files_without_a_result(plan, progress)
+        discard(plan.out / layout.slide_file(progress.entry.id, layout.CROPS))
     table = cohort_rows(plan, slides)
     _write_table(plan.out / layout.SLIDES_TABLE, rows.COLUMNS, table)
     clinical = read_clinical(settings.clinical) if settings.clinical else {}

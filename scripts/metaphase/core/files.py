@@ -11,6 +11,16 @@ from pathlib import Path
 from typing import Any
 
 
+def _unfinished(path: Path) -> Path:
+    return path.with_name(f".{path.name}.part")
+
+
+def discard(path: Path) -> None:
+    """Remove a file, and what a killed writer left of it."""
+    path.unlink(missing_ok=True)
+    _unfinished(path).unlink(missing_ok=True)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path that takes the place of `path` once it is complete and on disk.
@@ -18,7 +28,7 @@ def replacing(path: Path) -> Iterator[Path]:
     The name is fixed, so the next attempt overwrites what a killed one left. Each path has one writer.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.part")
+    temporary = _unfinished(path)
     try:
         yield temporary
         with temporary.open("rb") as written:

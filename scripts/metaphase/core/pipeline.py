@@ -60,10 +60,10 @@ def _tissue_params(settings: Settings) -> dict[str, Any]:
 
 _FOR_CANDIDATES = {"require_he", "max_unreadable"}
 STAGES = {
-    "thumbnail": Stage(1, (), (layout.THUMBNAIL,), lambda s: s.thumbnail.model_dump()),
+    "thumbnail": Stage(2, (), (layout.THUMBNAIL,), lambda s: s.thumbnail.model_dump()),
     "tissue": Stage(1, ("thumbnail",), (layout.TISSUE, layout.SPOILED), _tissue_params, attachments=("mask",)),
     "tiles": Stage(
-        1, ("tissue",), (layout.TILES, layout.CLAM, layout.TRIDENT), lambda s: s.tiles.model_dump(exclude={"keep"})
+        2, ("tissue",), (layout.TILES, layout.CLAM, layout.TRIDENT), lambda s: s.tiles.model_dump(exclude={"keep"})
     ),
     "synthetic": Stage(
         1,

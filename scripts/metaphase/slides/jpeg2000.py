@@ -12,7 +12,7 @@ import numpy as np
 
 from metaphase.imaging.types import RGB
 
-_SIZE, _STYLE, _TILE, _DATA = b"\xff\x51", b"\xff\x52", b"\xff\x90", b"\xff\x93"
+_SIZE, _STYLE, _TILE, _DATA, _END = b"\xff\x51", b"\xff\x52", b"\xff\x90", b"\xff\x93", b"\xff\xd9"
 _HARMLESS = {_SIZE, _STYLE, b"\xff\x5c", b"\xff\x5d", b"\xff\x64"}
 """With quantisation and comments. Any other marker may reorder the packets."""
 _BY_LAYER, _BY_RESOLUTION = 0, (1, 2)
@@ -29,11 +29,22 @@ def _main_header(stream: bytes) -> tuple[list[tuple[bytes, bytes]], bytes]:
     return segments, stream[start:]
 
 
+def _count_parts(rest: bytes) -> int:
+    """Refuses a stream whose end is lost, from which OpenJPEG would decode noise without complaint."""
+    start = count = 0
+    while rest[start : start + 2] == _TILE:
+        length = struct.unpack_from(">I", rest, start + 6)[0]
+        start, count = start + length if length else rest.index(_END, start), count + 1
+    if rest[start : start + 2] != _END:
+        raise ValueError("no end marker")
+    return count
+
+
 def _spare_levels(header: dict[bytes, bytes], rest: bytes) -> int:
     """How many wavelet levels can be left out: all, if the stream is one plain tile that runs from coarse to fine."""
     width, height, x, y, tile_width, tile_height = struct.unpack_from(">6I", header[_SIZE], 2)
     order, layers, _, levels = struct.unpack_from(">BHBB", header[_STYLE], 1)
-    one_part = struct.unpack_from(">I", rest, 6)[0] == rest.rfind(b"\xff\xd9") and rest[12:14] == _DATA
+    one_part = _count_parts(rest) == 1 and rest[12:14] == _DATA
     plain = header.keys() <= _HARMLESS and one_part and x == y == 0 and tile_width >= width and tile_height >= height
     return levels if plain and (order in _BY_RESOLUTION or (order == _BY_LAYER and layers == 1)) else 0
 

@@ -45,7 +45,6 @@ def _crop_keeper(
     job: Job, pixels: Pixels, mpp: float, downsample: float, resources: ExitStack
 ) -> Callable[[Points], None] | None:
     """If the classifier comes next and sees these same pixels, its crops are cut while they are decoded."""
-    (job.folder / layout.CROPS).unlink(missing_ok=True)
     if "classify" not in job.planned or (card := read_classifier_card(classifier_card(job.settings))).mpp != mpp:
         return None
     add = resources.enter_context(writing_crops(job.folder / layout.CROPS, pixel_source(job, downsample), card.crop_px))
@@ -72,7 +71,6 @@ def run(job: Job) -> Record:
     lost_mm2 = whole_mm2 - countable.area_mm2(job.mpp)
     record = Record(flags=["unreadable_tiles"] if lost_mm2 else [], values={"unreadable_mm2": round(lost_mm2, 5)})
     if lost_mm2 > job.settings.counting.max_unreadable * whole_mm2 or not countable.array.any():
-        (job.folder / layout.CROPS).unlink(missing_ok=True)
         record.status = "failed"
         record.reason = (
             f"unreadable: {lost_mm2 / whole_mm2:.0%} of the tissue of {job.slide.name} cannot be decoded. "
