@@ -1,11 +1,11 @@
 format: 1
 name: Metaphase mitosis classifier
 mpp: 0.5
-threshold: 0.268
+threshold: 0.295
 kind: classifier
 ensemble:
 - file: wide.int8.onnx
-  sha256: 37ffd5c939cb948b0b9a6820565a6b6a0dc739b05a5a0f389d1f63904955dcaf
+  sha256: 15f1d14885d71ce0947b91f186c1161b7925bb33af6b4c59bfde7858f5df6633
   mean:
   - 160.0
   - 160.0
@@ -20,7 +20,7 @@ ensemble:
   atypical: 1
   views: 1
 - file: resnet.int8.onnx
-  sha256: 4aec78f85179b82f7fc9c2bb7d106e5a4d0919d6412f2b7ddaed2f004722a625
+  sha256: 555204ddc74eb8844174042736a9e006eaa0ed715b0eba47a6528de2418f772b
   mean:
   - 160.0
   - 160.0
@@ -50,11 +50,11 @@ ensemble:
   atypical: 1
   views: 1
 ensemble_calibration:
-  slope: 1.317
-  intercept: -3.299
+  slope: 1.161
+  intercept: -3.206
 student:
   file: student.int8.onnx
-  sha256: ee7d462c1fe64998aee90295c9428e72273e277138d92b36cba7b4b3c56221f9
+  sha256: 1232e80f292feb5df0bbf85ef60357853e79f2e9213d93645f57564cfd6961a7
   mean:
   - 160.0
   - 160.0
@@ -69,11 +69,11 @@ student:
   atypical: 1
   views: 1
 student_calibration:
-  slope: 1.216
-  intercept: -3.206
+  slope: 1.097
+  intercept: -3.281
 doubtful:
-- 0.045
-- 0.741
+- 0.062
+- 0.726
 screen:
   file: screen.int8.onnx
   sha256: f71418c110c82154f6ac1e2a34e5a7de09f4a1ae9eb513368535e0c89a6ee9c1
@@ -91,13 +91,13 @@ screen:
   atypical: 1
   views: 1
 screen_calibration:
-  slope: 1.151
-  intercept: -3.322
-screened_below: 0.0069
+  slope: 1.129
+  intercept: -3.268
+screened_below: 0.0125
 atypical:
   threshold: 0.4
-  sensitivity: 0.793
-  specificity: 0.805
+  sensitivity: 0.809
+  specificity: 0.812
 merge_um: 10.0
 licence: Apache-2.0; the credits below must go with the weights
 training_data:
@@ -128,32 +128,32 @@ scores:
     area_mm2: 0.151
     n_labelled: 200
     recall: 0.87
-    atypical_balanced_accuracy: 0.825
+    atypical_balanced_accuracy: 0.847
   amibr_tupac16:
     area_mm2: 0.195
     n_labelled: 235
-    recall: 0.83
-    atypical_balanced_accuracy: 0.727
+    recall: 0.813
+    atypical_balanced_accuracy: 0.737
   atnorm_br:
     area_mm2: 0.071
     n_labelled: 86
-    recall: 0.698
-    atypical_balanced_accuracy: 0.81
+    recall: 0.674
+    atypical_balanced_accuracy: 0.794
   atnorm_md:
     area_mm2: 0.176
     n_labelled: 216
-    recall: 0.856
-    atypical_balanced_accuracy: 0.766
+    recall: 0.87
+    atypical_balanced_accuracy: 0.763
   brca_m2c:
     area_mm2: 1.225
     detected_per_mm2: 2.45
   brecahad:
     area_mm2: 0.261
     n_labelled: 8
-    detected_per_mm2: 22.98
-    precision: 0.5
+    detected_per_mm2: 26.81
+    precision: 0.429
     recall: 0.375
-    f1: 0.429
+    f1: 0.4
   crc:
     area_mm2: 0.176
     detected_per_mm2: 5.69
@@ -166,5 +166,5 @@ scores:
   pooled crops:
     area_mm2: 0.593
     n_labelled: 737
-    recall: 0.833
-    atypical_balanced_accuracy: 0.799
+    recall: 0.829
+    atypical_balanced_accuracy: 0.81

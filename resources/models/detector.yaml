@@ -1,7 +1,7 @@
 format: 1
 name: Metaphase candidate detector
 mpp: 0.5
-threshold: 0.36
+threshold: 0.42
 kind: heatmap
 network:
   file: detector.int8.onnx
@@ -47,11 +47,11 @@ scores:
   amibr_midog21:
     area_mm2: 0.151
     n_labelled: 200
-    recall: 0.99
+    recall: 0.975
   amibr_tupac16:
     area_mm2: 0.195
     n_labelled: 235
-    recall: 0.974
+    recall: 0.966
   atnorm_br:
     area_mm2: 0.071
     n_labelled: 86
@@ -62,24 +62,24 @@ scores:
     recall: 0.944
   brca_m2c:
     area_mm2: 1.225
-    detected_per_mm2: 182.06
+    detected_per_mm2: 144.5
   brecahad:
     area_mm2: 0.261
     n_labelled: 8
-    detected_per_mm2: 371.48
-    precision: 0.062
+    detected_per_mm2: 329.35
+    precision: 0.07
     recall: 0.75
-    f1: 0.114
+    f1: 0.128
   crc:
     area_mm2: 0.176
-    detected_per_mm2: 108.19
+    detected_per_mm2: 102.5
   nuinsseg:
     area_mm2: 1.065
-    detected_per_mm2: 17.84
+    detected_per_mm2: 13.15
   tnbc:
     area_mm2: 0.098
-    detected_per_mm2: 132.24
+    detected_per_mm2: 101.73
   pooled crops:
     area_mm2: 0.593
     n_labelled: 737
-    recall: 0.965
+    recall: 0.958

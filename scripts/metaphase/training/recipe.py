@@ -39,14 +39,14 @@ class Design:
 
 DESIGNS = {
     "detector": Design(networks.detector, 20_000, 7e-3),
-    "wide": Design(networks.wide, 4_000, 3e-3),
-    "resnet": Design(backbones.resnet, 2_800, 1.2e-3, "timm/resnet18.a1_in1k"),
+    "wide": Design(networks.wide, 9_000, 3e-3),
+    "resnet": Design(backbones.resnet, 7_800, 1.2e-3, "timm/resnet18.a1_in1k"),
     "densenet": Design(backbones.densenet, 1_500, 1.2e-3, "timm/densenet121.ra_in1k"),
-    "student": Design(networks.student, 6_000, 4e-3),
+    "student": Design(networks.student, 11_000, 4e-3),
     "screen": Design(networks.screen, 10_000, 5e-3),
 }
 ENSEMBLE = "wide", "resnet", "densenet"
-STORED_BATCHES = 700
+STORED_BATCHES = 1100
 CALIBRATION_BATCHES = 6
 FINE_TUNING_RATE = 0.2
 
