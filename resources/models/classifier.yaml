@@ -1,7 +1,7 @@
 format: 1
 name: Metaphase mitosis classifier
 mpp: 0.5
-threshold: 0.295
+threshold: 0.315
 kind: classifier
 ensemble:
 - file: wide.int8.onnx
@@ -50,8 +50,8 @@ ensemble:
   atypical: 1
   views: 1
 ensemble_calibration:
-  slope: 1.161
-  intercept: -3.206
+  slope: 1.163
+  intercept: -3.249
 student:
   file: student.int8.onnx
   sha256: 1232e80f292feb5df0bbf85ef60357853e79f2e9213d93645f57564cfd6961a7
@@ -69,11 +69,11 @@ student:
   atypical: 1
   views: 1
 student_calibration:
-  slope: 1.097
-  intercept: -3.281
+  slope: 1.085
+  intercept: -3.262
 doubtful:
-- 0.062
-- 0.726
+- 0.071
+- 0.736
 screen:
   file: screen.int8.onnx
   sha256: f71418c110c82154f6ac1e2a34e5a7de09f4a1ae9eb513368535e0c89a6ee9c1
@@ -91,13 +91,13 @@ screen:
   atypical: 1
   views: 1
 screen_calibration:
-  slope: 1.129
-  intercept: -3.268
-screened_below: 0.0125
+  slope: 1.095
+  intercept: -3.173
+screened_below: 0.0063
 atypical:
   threshold: 0.4
-  sensitivity: 0.809
-  specificity: 0.812
+  sensitivity: 0.815
+  specificity: 0.826
 merge_um: 10.0
 licence: Apache-2.0; the credits below must go with the weights
 training_data:
@@ -127,26 +127,26 @@ scores:
   amibr_midog21:
     area_mm2: 0.151
     n_labelled: 200
-    recall: 0.87
-    atypical_balanced_accuracy: 0.847
+    recall: 0.865
+    atypical_balanced_accuracy: 0.859
   amibr_tupac16:
     area_mm2: 0.195
     n_labelled: 235
-    recall: 0.813
-    atypical_balanced_accuracy: 0.737
+    recall: 0.809
+    atypical_balanced_accuracy: 0.767
   atnorm_br:
     area_mm2: 0.071
     n_labelled: 86
-    recall: 0.674
-    atypical_balanced_accuracy: 0.794
+    recall: 0.698
+    atypical_balanced_accuracy: 0.797
   atnorm_md:
     area_mm2: 0.176
     n_labelled: 216
-    recall: 0.87
-    atypical_balanced_accuracy: 0.763
+    recall: 0.861
+    atypical_balanced_accuracy: 0.727
   brca_m2c:
     area_mm2: 1.225
-    detected_per_mm2: 2.45
+    detected_per_mm2: 1.63
   brecahad:
     area_mm2: 0.261
     n_labelled: 8
@@ -166,5 +166,5 @@ scores:
   pooled crops:
     area_mm2: 0.593
     n_labelled: 737
-    recall: 0.829
-    atypical_balanced_accuracy: 0.81
+    recall: 0.826
+    atypical_balanced_accuracy: 0.821

@@ -1,11 +1,11 @@
 format: 1
 name: Metaphase candidate detector
 mpp: 0.5
-threshold: 0.42
+threshold: 0.44
 kind: heatmap
 network:
   file: detector.int8.onnx
-  sha256: 02a3d95652f293b4a9a4dfb0927e61da6d51ad80efb55d955b1645a26673dda1
+  sha256: c3698a6f75bbafcb0aac8cc7263179122033de4f422058dcee5c50beef322332
   mean:
   - 160.0
   - 160.0
@@ -47,7 +47,7 @@ scores:
   amibr_midog21:
     area_mm2: 0.151
     n_labelled: 200
-    recall: 0.975
+    recall: 0.99
   amibr_tupac16:
     area_mm2: 0.195
     n_labelled: 235
@@ -55,31 +55,31 @@ scores:
   atnorm_br:
     area_mm2: 0.071
     n_labelled: 86
-    recall: 0.93
+    recall: 0.907
   atnorm_md:
     area_mm2: 0.176
     n_labelled: 216
-    recall: 0.944
+    recall: 0.949
   brca_m2c:
     area_mm2: 1.225
-    detected_per_mm2: 144.5
+    detected_per_mm2: 102.87
   brecahad:
     area_mm2: 0.261
     n_labelled: 8
-    detected_per_mm2: 329.35
+    detected_per_mm2: 218.29
     precision: 0.07
-    recall: 0.75
-    f1: 0.128
+    recall: 0.5
+    f1: 0.123
   crc:
     area_mm2: 0.176
-    detected_per_mm2: 102.5
+    detected_per_mm2: 51.25
   nuinsseg:
     area_mm2: 1.065
-    detected_per_mm2: 13.15
+    detected_per_mm2: 6.57
   tnbc:
     area_mm2: 0.098
-    detected_per_mm2: 101.73
+    detected_per_mm2: 61.04
   pooled crops:
     area_mm2: 0.593
     n_labelled: 737
-    recall: 0.958
+    recall: 0.961

@@ -46,10 +46,10 @@ class Head(nn.Module):
 
 def detector() -> nn.Module:
     """Logits for mitosis and for nuclei, one pair for every 8 x 8 px."""
-    output = nn.Conv2d(32, 2, 1)
+    output = nn.Conv2d(64, 2, 1)
     nn.init.constant_(output.bias, -3)
     return nn.Sequential(
-        convolution(3, 16, 6, 4), convolution(16, 32, 4, 2), Residual(32), convolution(32, 32, 1), output
+        convolution(3, 32, 6, 4), convolution(32, 48, 4, 2), Residual(48), convolution(48, 64, 1), output
     )
 
 

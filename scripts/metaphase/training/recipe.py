@@ -38,7 +38,7 @@ class Design:
 
 
 DESIGNS = {
-    "detector": Design(networks.detector, 20_000, 7e-3),
+    "detector": Design(networks.detector, 18_000, 5e-3),
     "wide": Design(networks.wide, 9_000, 3e-3),
     "resnet": Design(backbones.resnet, 7_800, 1.2e-3, "timm/resnet18.a1_in1k"),
     "densenet": Design(backbones.densenet, 1_500, 1.2e-3, "timm/densenet121.ra_in1k"),
