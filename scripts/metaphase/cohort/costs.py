@@ -5,16 +5,16 @@ The figures are those of docs/speed.md, for a slide that takes 4 MB for each mmÂ
 
 import math
 
-CPU_SECONDS_PER_JOB = 0.55
+CPU_SECONDS_PER_JOB = 0.5
 CPU_SECONDS_PER_GB = {
     "thumbnail": 1,
     "tissue": 1,
-    "tiles": 33,
+    "tiles": 34,
     "synthetic": 0,
-    "candidates": 35,
-    "classify": 41,
+    "candidates": 34,
+    "classify": 25,
     "metrics": 1,
-    "pictures": 4,
+    "pictures": 3,
 }
 TILE_GB_PER_GB = {"jpeg": 0.5, "lossless": 3.2, "coords": 0}
 OTHER_GB_PER_SLIDE = 0.02
