@@ -14,7 +14,7 @@ from metaphase.imaging.matching import HIT_UM, suppress
 from metaphase.imaging.types import Array
 from metaphase.mitosis.batches import batches
 from metaphase.mitosis.candidates import find_candidates
-from metaphase.mitosis.votes import all_logits, calibrated, log_odds
+from metaphase.mitosis.votes import all_logits, log_odds
 from metaphase.models.cards import Calibration
 from metaphase.models.loading import Classifier, Detector
 from metaphase.models.network import logit, sigmoid
@@ -122,7 +122,7 @@ def calibrate(evidence: Evidence, prevalence: float) -> tuple[dict[str, object],
     detector_threshold = float(grid[allowed & (recalls >= recalls[allowed].max() - RECALL_TOLERANCE)].max())
     evidence = _after_detector(evidence, detector_threshold)
     student, ensemble, screen = (fit_probability(evidence, column, prevalence) for column in (1, 2, 3))
-    threshold = calibrated(np.array(unbiased_logit(evidence, prevalence)[0]), ensemble)
+    threshold = sigmoid(log_odds(np.array(unbiased_logit(evidence, prevalence)[0]), ensemble))
     rows = np.concatenate([evidence.mitoses, evidence.others])
     near = rows[np.abs(log_odds(rows[:, 2], ensemble) - logit(threshold)) < 3]
 

@@ -71,7 +71,8 @@ def _by_ensemble(classifier: Classifier, crops: RGB, student: Array) -> Array:
         votes[number, left] = _odds(vote(network, view, crops[left]), card.ensemble_calibration)
         # What the other votes can still change falls with the root of their number.
         low, high = threshold + doubt * np.sqrt(1 - (number + 1) / len(panel))
-        left &= (low <= votes[..., 0].mean(0)) & (votes[..., 0].mean(0) <= high)
+        so_far = votes[..., 0].mean(0)
+        left &= (low <= so_far) & (so_far <= high)
     odds = mean_vote(votes)
     return np.where(np.isnan(odds), student, odds)
 

@@ -8,7 +8,7 @@ from metaphase.imaging.augment import turn
 from metaphase.imaging.types import RGB, Array
 from metaphase.mitosis.batches import Batches
 from metaphase.models.cards import Calibration
-from metaphase.models.network import Network, sigmoid
+from metaphase.models.network import Network
 
 _VIEWS = 0, 6, 1, 7, 2, 4, 3, 5
 
@@ -50,7 +50,3 @@ def all_logits(networks: list[Network], batches: Batches, count: int) -> Array:
 
 def log_odds(logits: Array, calibration: Calibration) -> Array:
     return calibration.slope * logits + calibration.intercept
-
-
-def calibrated(logits: Array, calibration: Calibration) -> Array:
-    return sigmoid(log_odds(logits, calibration))

@@ -40,11 +40,10 @@ def _count_parts(rest: bytes) -> int:
     return count
 
 
-def _spare_levels(header: dict[bytes, bytes], rest: bytes) -> int:
+def _spare_levels(header: dict[bytes, bytes], one_part: bool) -> int:
     """How many wavelet levels can be left out: all, if the stream is one plain tile that runs from coarse to fine."""
     width, height, x, y, tile_width, tile_height = struct.unpack_from(">6I", header[_SIZE], 2)
     order, layers, _, levels = struct.unpack_from(">BHBB", header[_STYLE], 1)
-    one_part = _count_parts(rest) == 1 and rest[12:14] == _DATA
     plain = header.keys() <= _HARMLESS and one_part and x == y == 0 and tile_width >= width and tile_height >= height
     return levels if plain and (order in _BY_RESOLUTION or (order == _BY_LAYER and layers == 1)) else 0
 
@@ -69,7 +68,8 @@ def decode(is_ycbcr: bool, size: tuple[int, int], stream: bytes, reduction: int)
     if struct.unpack_from(">2I", header[_SIZE], 2) != size:  # A damaged size could ask for any amount of memory.
         raise ValueError("not the size of a tile")
     width, height = (side // reduction for side in size)
-    levels = min(reduction.bit_length() - 1, _spare_levels(header, rest))
+    one_part = _count_parts(rest) == 1 and rest[12:14] == _DATA
+    levels = min(reduction.bit_length() - 1, _spare_levels(header, one_part))
     pixels = imagecodecs.jpeg2k_decode(_without_levels(segments, levels) + rest, numthreads=1)
     if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,):
         raise ValueError("not 8-bit colour")

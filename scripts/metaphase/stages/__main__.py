@@ -24,8 +24,18 @@ def main(stage: str, slide_id: str, threads: int) -> None:
         earlier[name] = record
     folder = Path(layout.slide_folder(slide_id))
     attachments = {kind: [*map(Path, attached["files"])] for kind, attached in entry.attachments.items()}
-    given = entry.identity, entry.mpp, entry.md5, attachments
-    job = Job(Path(entry.path), folder, plan.settings, threads, *given, earlier, plan.stages)
+    job = Job(
+        Path(entry.path),
+        folder,
+        plan.settings,
+        threads,
+        identity=entry.identity,
+        given_mpp=entry.mpp,
+        md5=entry.md5,
+        attachments=attachments,
+        earlier=earlier,
+        planned=plan.stages,
+    )
     running = Path(layout.running_file(slide_id, stage))
     running.touch()
     with heartbeat(running):
