@@ -24,6 +24,8 @@ RESCANNED, RESCANNED_AGAIN = 0.7, 0.2
 BLURRED, BLURRED_AGAIN = 0.38, 0.18
 """Likewise of a softer lens: the public crops are sharper than most slides, which must not mark them as mitoses."""
 LENT_COLOURS = 0.3
+SCANNED_AT = 0.35, 2
+"""The range of a slide's stain strength before its correction."""
 CELL_RADIUS_PX = 11, 17
 _GRAIN = np.random.default_rng(0).standard_normal((256, 256, 1), np.float32).repeat(3, 2)
 _HAEMATOXYLIN = np.outer(np.divide(USUAL_NUCLEI, USUAL_NUCLEI[0]), (1, 0, 0))
@@ -94,8 +96,8 @@ def render(image: Image, view: RGB, rng: np.random.Generator, lender: RGB, gener
         view = lookalikes.vary_cell(view, rng)
     if rng.random() < LENT_COLOURS:
         view = transfer(view, Stain.of(view), Stain.of(lender[:PATCH_PX, :PATCH_PX]))
-    # A pale slide is scanned pale and corrected afterwards, which brings out its noise.
-    paleness = rng.uniform(0.35, 1) if rng.random() < 0.25 else 1
+    # A slide is scanned before it is corrected: a pale one gains noise, and a dark one has lost detail.
+    paleness = np.exp(rng.uniform(*np.log(SCANNED_AT))) if rng.random() < 0.35 else 1
     view = _scan(_vary_stain(view, paleness, rng), image.scanned, rng)
     return view if paleness == 1 else cv2.LUT(view, from_density(OPTICAL_DENSITY[None] / paleness))
 
