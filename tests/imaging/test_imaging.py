@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from metaphase.imaging.mask import Mask
 from metaphase.imaging.matching import match
 from metaphase.imaging.pixels import BlockPixels
 from metaphase.imaging.stain import Stain, random_stain, transfer
+from metaphase.imaging.windows import windows
 
 NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
 
@@ -47,3 +49,21 @@ def test_transfer_reaches_the_drawn_stain(drawn):
 def test_matching_is_greedy_in_the_order_of_the_truth():
     truth, predicted = np.array([[0, 0], [20, 0], [500, 0]]), np.array([[18, 0], [531, 0]])
     assert match(truth, predicted, 0.25).tolist() == [0, -1, -1]
+
+
+@given(st.integers(0, 999), st.integers(1, 40), st.floats(0, 3), st.floats(0, 50))
+def test_windows_hold_each_set_cell_once_and_cost_no_more_than_a_grid(seed, side, margin, overhead):
+    cells = cv2.blur(np.random.default_rng(seed).random((37, 50)), (7, 7)) > 0.53
+    held, cost = np.zeros(cells.shape, int), 0
+    for x, y, width, height in windows(cells, side, margin, overhead):
+        held[y : y + height, x : x + width] += 1
+        cost += (width + 2 * margin) * (height + 2 * margin) + overhead
+    assert held.max() <= 1
+    assert held[cells].all()
+    assert cost <= -(-37 // side) * -(-50 // side) * ((side + 2 * margin) ** 2 + overhead) + 1e-6
+
+
+def test_two_fragments_get_a_window_each():
+    cells = np.zeros((30, 30), bool)
+    cells[1:5, 2:6] = cells[20:28, 25:30] = True
+    assert list(windows(cells, 32, 1, 40)) == [(2, 1, 4, 4), (25, 20, 5, 8)]

@@ -1,10 +1,8 @@
 """A coarse binary mask over a large image."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from metaphase.imaging.types import Array, Points
@@ -39,26 +37,11 @@ class Mask:
         right, bottom = np.ceil((x + width, y + height) / self.step - 1e-9).astype(int)
         return slice(top, bottom), slice(left, right)
 
-    def bounds_within(self, box: Sequence[float]) -> tuple[float, float, float, float] | None:
-        """Left, top, right and bottom of what is set inside a box (x, y, width, height)."""
-        rows, columns = self._cells(box)
-        window = self.array[rows, columns]
-        if not window.any():
-            return None
-        x, y, width, height = cv2.boundingRect(window.astype(np.uint8))
-        corner = np.array([columns.start + x, rows.start + y])
-        (left, top), (right, bottom) = corner * self.step, (corner + np.array([width, height])) * self.step
-        return max(left, box[0]), max(top, box[1]), min(right, box[0] + box[2]), min(bottom, box[1] + box[3])
-
-    def windows(self, side: int, grain: int) -> Iterator[tuple[int, int, int, int]]:
-        """Squares of a fixed grid, each shrunk to what is set in steps of `grain`, as x, y, width and height."""
-        for y in range(0, math.ceil(self.height), side):
-            for x in range(0, math.ceil(self.width), side):
-                if bounds := self.bounds_within((x, y, side, side)):
-                    left, top = (int(edge // grain) * grain for edge in bounds[:2])
-                    right, bottom = (math.ceil(edge / grain) * grain for edge in bounds[2:])
-                    if right > left and bottom > top:
-                        yield left, top, right - left, bottom - top
+    def places(self, count: int, rng: np.random.Generator) -> Points:
+        """The middles of so many of its set pixels, or of all: in random order."""
+        filled = np.flatnonzero(self.array)
+        rows, columns = np.divmod(rng.choice(filled, min(count, len(filled)), False), self.array.shape[1])
+        return (np.column_stack([columns, rows]) + 0.5) * self.step
 
     def painted(self, boxes: Iterable[Sequence[float]], value: bool) -> "Mask":
         array = self.array.copy()

@@ -13,12 +13,15 @@ from metaphase.imaging.mask import Mask
 from metaphase.imaging.matching import suppress
 from metaphase.imaging.pixels import Pixels, read_mirrored
 from metaphase.imaging.types import RGB, Array, Points
+from metaphase.imaging.windows import windows
 from metaphase.mitosis.peaks import box_centres, find_peaks
 from metaphase.mitosis.steadying import centred
 from metaphase.models.loading import Detector
 from metaphase.models.network import sigmoid
 
-WINDOW_PX = 768
+WINDOW_PX = 1024
+OVERHEAD_PX = 200
+"""A further window takes as long as searching a square of this side."""
 CELL_PX = 32
 PEAK_RADIUS_UM = 4
 EDGE_UM = 2
@@ -65,7 +68,8 @@ def find_candidates(
     shape = [(length + side) // CELL_PX + 1 for length in (pixels.height, pixels.width)]
     maps: dict[str, Array] = defaultdict(lambda: np.zeros(shape, np.uint8))
     points, scores, edge = [np.empty((0, 2))], [np.empty(0)], EDGE_UM / card.mpp
-    for x, y, width, height in mask.windows(side, grain):
+    for box in windows(mask.coverage(grain) > 0, side // grain, context / grain, (OVERHEAD_PX / grain) ** 2):
+        x, y, width, height = (grain * count for count in box)
         if x >= pixels.width or y >= pixels.height:
             continue
         window = read_mirrored(pixels, x - context, y - context, width + 2 * context, height + 2 * context)

@@ -40,8 +40,7 @@ def cut(job: Job, cells: list[Square], hotspots: list[Square]) -> Pictures:
 def keep_spares(job: Job, slide: Slide, tissue: Mask, points: Points, scores: Array) -> None:
     """If no tiles stay, a deleted slide can still be asked about these cells and places, drawn beforehand."""
     rng, chances = np.random.default_rng(zlib.crc32(job.identity.encode())), shared_out(doubt(scores), SPARE_CELLS)
-    drawn, filled = draw(chances, rng.random(), rng), np.argwhere(tissue.array)[:, ::-1]
-    places = ((filled[rng.choice(len(filled), min(SPARE_PLACES, len(filled)), False)] + 0.5) * tissue.step).round(1)
+    drawn, places = draw(chances, rng.random(), rng), tissue.places(SPARE_PLACES, rng).round(1)
     squares = [Square(x, y, SPARE_CELL_UM / job.mpp) for x, y in points[drawn].tolist()]
     squares += [Square(x, y, SPARE_PLACE_UM / job.mpp) for x, y in places.tolist()]
     cutter = slide_cutter(slide)

@@ -6,9 +6,10 @@ from metaphase.imaging.exposure import Colour, exposed
 from metaphase.imaging.mask import Mask
 from metaphase.imaging.pixels import Pixels, crops_at, read_mirrored
 from metaphase.imaging.types import Array
+from metaphase.imaging.windows import windows
 from metaphase.models.tumour import TumourModel
 
-WINDOW_CELLS = 16
+WINDOW_CELLS, OVERHEAD_CELLS = 24, 8
 BATCH = 16
 
 
@@ -22,7 +23,7 @@ def describe(pixels: Pixels, tissue: Mask, glass: Colour, model: TumourModel) ->
         verdicts = [model.network.logits(crops_at(pixels, centres, side))[:, [card.tumour]] for centres in parts]
         return cells, np.concatenate(verdicts)
     found, values, margin = [], [], card.context_px // side
-    for x, y, width, height in Mask(touched, *touched.shape[::-1]).windows(WINDOW_CELLS, 1):
+    for x, y, width, height in windows(touched, WINDOW_CELLS, margin, OVERHEAD_CELLS):
         box = (side * count for count in (x - margin, y - margin, width + 2 * margin, height + 2 * margin))
         grid = model.network.logits(exposed(read_mirrored(pixels, *box), glass)[None])[0]
         rows, columns = np.nonzero(touched[y : y + height, x : x + width])

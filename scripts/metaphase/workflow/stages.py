@@ -163,7 +163,7 @@ _FOR_CANDIDATES = {"require_he", "max_unreadable"}
 
 
 @stage(
-    "candidates", version=3, after=("tissue",), faster_after=("tiles",), cpu_seconds_per_gb=71,
+    "candidates", version=4, after=("tissue",), faster_after=("tiles",), cpu_seconds_per_gb=71,
     files=(layout.CANDIDATES, layout.COUNTABLE, layout.NUCLEI, layout.BLURRED),
     settings=lambda s: {"threshold": s.detector.threshold} | s.counting.model_dump(include=_FOR_CANDIDATES),
     model=lambda s: s.detector,

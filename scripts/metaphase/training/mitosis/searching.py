@@ -6,8 +6,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from metaphase.cohort.naming import new_id
 from metaphase.core import layout
 from metaphase.core.errors import SlideError
@@ -48,12 +46,6 @@ class MinedSlide:
         scores = read_cells(self.job.folder / layout.SCORES)
         kept = (scores["merged"] == 0) & read_mask(self.job, layout.COUNTED).contains(points_of(scores))
         return points_of(scores)[kept], scores["score"][kept]
-
-    def places(self, count: int, rng: np.random.Generator) -> Points:
-        """Random ones in the tissue."""
-        tissue = read_mask(self.job, layout.COUNTABLE)
-        rows, columns = np.unravel_index(rng.choice(np.flatnonzero(tissue.array), count), tissue.array.shape)
-        return (np.column_stack([columns, rows]) + 0.5) * tissue.step
 
     @contextmanager
     def pixels(self, mpp: float) -> Iterator[tuple[Pixels, float]]:

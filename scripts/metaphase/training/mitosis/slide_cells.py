@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
+from metaphase.core import layout
 from metaphase.core.files import digest, replacing
 from metaphase.evaluation.mitosis.slide_scores import best_nearby
 from metaphase.imaging.types import RGB, Array, Points
 from metaphase.labels.fields import Field, no_points
 from metaphase.mitosis.batches import batches
+from metaphase.stages.common import read_mask
 from metaphase.training.mitosis.images import Image
 from metaphase.training.mitosis.mining import CLEAR_PX, Cells
 from metaphase.training.mitosis.searching import MinedSlide
@@ -85,7 +87,7 @@ def _cells_of(slide: MinedSlide, most: int) -> SlideCells:
     undecided = unlabelled & (probability >= UNDECIDED_FROM) & (not labels.quiet)
     negative = _draw((unlabelled & ~undecided) * (np.sqrt(probability) + 0.05 * detected), most, rng)
     open_ = _draw(undecided * probability, MOST_UNDECIDED * most // MOST_PER_SLIDE, rng)
-    places = slide.places(PLACES_PER_SLIDE, rng)
+    places = read_mask(slide.job, layout.COUNTABLE).places(PLACES_PER_SLIDE, rng)
     by_votes = np.array(TARGETS_IF_QUIET if labels.quiet else TARGETS)[labels.votes.astype(int)]
     suspicion = best_nearby(labels.points, found, probability, slide.job.mpp) * (by_votes == 0)
     by_votes[np.argsort(-suspicion)[: min(round(OVERLOOKED * np.sum(by_votes > 0)), np.count_nonzero(suspicion))]] = (
