@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from metaphase.imaging.types import Array, Points
@@ -51,11 +52,11 @@ class Mask:
 
     def coverage(self, step: float) -> Array:
         """The share that is set of each square of a grid, as rows x columns."""
-        shares = self.array
+        totals = cv2.integral(self.array.view(np.uint8))
         for length, pixel in zip((self.height, self.width), self.step[::-1], strict=True):
-            edges = np.minimum(np.arange(np.ceil(length / step - 1e-9) + 1) * step / pixel, len(shares))
-            whole = np.minimum(edges.astype(int), len(shares) - 1)
-            totals = np.cumsum(shares, 0, dtype=np.int32 if shares.dtype == bool else np.float64)
-            at_edges = totals[whole] - shares[whole] * (1 - (edges - whole))[:, None]
-            shares = np.diff(at_edges, axis=0).T * pixel / step
-        return np.where(shares < 1e-9, 0, np.minimum(shares.round(9), 1))
+            edges = np.minimum(np.arange(np.ceil(length / step - 1e-9) + 1) * step / pixel, len(totals) - 1)
+            whole = np.minimum(edges.astype(int), len(totals) - 2)
+            # Whole pixels and parts are differenced apart, so that an empty square gets exactly 0.
+            before, parts = totals[whole], (totals[whole + 1] - totals[whole]) * (edges - whole)[:, None]
+            totals = (np.diff(before, axis=0) + np.diff(parts, axis=0)).T * (pixel / step)
+        return np.where(totals < 1e-9, 0, np.minimum(totals.round(9), 1))
