@@ -20,7 +20,7 @@ from metaphase.training.networks import VIEW_PX
 
 CELLS = 16, 10, 13, 21, 0
 """Of each pool of `Candidates`, in a batch. Both classes come from both sources, so a source says little of a label."""
-GENERATED = 2
+GENERATED = 4
 SEEN_TWICE = 18
 """Of a batch's cells, at random. Their two verdicts must agree."""
 TRANSPLANTED = 0.3

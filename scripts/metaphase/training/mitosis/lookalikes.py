@@ -52,6 +52,21 @@ def pigment(view: RGB, rng: np.random.Generator) -> RGB:
     return from_density(to_density(view) * (1 - 0.6 * cover) + cover * colour)
 
 
+def carbon(view: RGB, rng: np.random.Generator) -> RGB:
+    """A macrophage full of black dust, which lies in clumps, often in a ring around its nucleus."""
+    density, size, count = to_density(view), len(view), rng.integers(80, 350)
+    radius, angles = rng.uniform(5, 11) * (rng.random() < 0.6), rng.uniform(0, rng.uniform(4, 9), count // 5)
+    clumps = radius * np.column_stack([np.cos(angles), np.sin(angles)])
+    clumps += rng.normal(0, 1.7 if radius else rng.uniform(2.5, 5), clumps.shape)
+    grains = clumps[rng.integers(len(clumps), size=count)] + rng.normal(0, rng.uniform(0.6, 1.5), (count, 2))
+    heaps = np.histogram2d(*grains.T, size, [(-size / 2, size / 2)] * 2)[0]
+    dust = 1 - np.exp(-rng.uniform(0.7, 1.8) * cv2.GaussianBlur(heaps, (0, 0), rng.uniform(0.55, 1.1)))[..., None]
+    body = _blobs(size, np.zeros((1, 2)), rng.uniform(9, 14, 1), rng) * rng.uniform(0.2, 0.9)
+    colour = np.array([1, rng.uniform(1, 1.15), rng.uniform(0.9, 1.15)]) * rng.uniform(1.6, 2.8)
+    cell = density * (1 - body) + np.quantile(density, 0.35, (0, 1)) * body
+    return from_density(cell * (1 - 0.85 * dust) + dust * colour)
+
+
 def ink(view: RGB, rng: np.random.Generator) -> RGB:
     """Clots of black, blue or green margin ink."""
     count = rng.integers(2, 12)
@@ -108,7 +123,7 @@ def vary_cell(view: RGB, rng: np.random.Generator) -> RGB:
     return from_density(density * (1 + rng.uniform(0.15, 0.6) * cell * chromatin))
 
 
-KINDS = apoptosis, apoptosis, pyknosis, pyknosis, necrosis, pigment, pigment, ink, fold, crush, blur
+KINDS = apoptosis, apoptosis, pyknosis, pyknosis, necrosis, pigment, carbon, carbon, ink, fold, crush, blur
 
 
 def paint(view: RGB, rng: np.random.Generator) -> RGB:

@@ -24,6 +24,9 @@ RESCANNED, RESCANNED_AGAIN = 0.7, 0.2
 BLURRED, BLURRED_AGAIN = 0.38, 0.18
 """Likewise of a softer lens: the public crops are sharper than most slides, which must not mark them as mitoses."""
 LENT_COLOURS = 0.3
+LEVELLED, CHROMATIN_OD = 0.65, (1.6, 2.15, 1.1)
+"""The share of views whose chromatin gets about those densities, whatever their class. In the public sets the red one
+is 2.1 for mitoses and 1.3 for others, but on slides 1.7 and 1.5: any dark nucleus would pass for a mitosis."""
 SCANNED_AT = 0.35, 2
 """The range of a slide's stain strength before its correction."""
 CELL_RADIUS_PX = 11, 17
@@ -88,12 +91,26 @@ def transplant(view: RGB, host: RGB, rng: np.random.Generator) -> RGB:
     return cv2.blendLinear(view, transfer(host, other, between), kept, 1 - kept)
 
 
+def levelled(view: RGB, colour: Array) -> RGB:
+    """With its nuclei changed so that the darkest near the middle has about those optical densities."""
+    density, near = to_density(view), slice(len(view) // 3, -(len(view) // 3))
+    red = cv2.blur(density[..., 0], (2, 2))
+    darkest = np.argpartition(red[near, near], -30, None)[-30:]
+    ground, peak = float(np.median(red)), density[near, near].reshape(-1, 3)[darkest].mean(0).clip(0.1)
+    wanted = colour / peak
+    gain = np.clip(wanted[0], 0.55, 1.7) * np.clip(wanted / wanted[0], 0.85, 1.25)  # Pigment keeps some of its hue.
+    nuclear = np.clip((red - ground) / max(peak[0] - ground, 0.4), 0, 1)[..., None]
+    return from_density(density * (1 + (gain - 1).astype(np.float32) * (0.2 + 0.8 * nuclear)))
+
+
 def render(image: Image, view: RGB, rng: np.random.Generator, lender: RGB, generated: bool = False) -> RGB:
     """Vary a view of `image`. It may take the colours of `lender`, any other image, so that they tell no source."""
     if generated:
         view = lookalikes.paint(view, rng)
-    elif len(view) == VIEW_PX and rng.random() < 0.15:  # Only a classifier's view is centred on its cell.
+    elif len(view) == VIEW_PX and rng.random() < 0.2:  # Only a classifier's view is centred on its cell.
         view = lookalikes.vary_cell(view, rng)
+    if not generated and rng.random() < LEVELLED:
+        view = levelled(view, CHROMATIN_OD * np.exp(rng.normal(0, 0.22) + rng.normal(0, 0.06, 3)))
     if rng.random() < LENT_COLOURS:
         view = transfer(view, Stain.of(view), Stain.of(lender[:PATCH_PX, :PATCH_PX]))
     # A slide is scanned before it is corrected: a pale one gains noise, and a dark one has lost detail.
