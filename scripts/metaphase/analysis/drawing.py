@@ -205,4 +205,7 @@ def validation(figure: Any, table: list[Row]) -> None:
         _intervals(axes, range(len(table)), table, name, PURPLE)
         axes.set(xlabel=name.replace("_", " ").capitalize(), xlim=None if name == "count_bias" else (0, 1))
     panels[-1].axvline(0, color=GREY, linestyle="--", linewidth=1)
+    # A group with next to no mitosis has an interval so long that it would squeeze all the others.
+    widest = max([1, *(1.2 * row["count_bias"] for row in table if row.get("count_bias"))])
+    panels[-1].set_xlim(right=min(panels[-1].get_xlim()[1], widest))
     _label_rows(panels[0], [row["group"] for row in table], "Slides")

@@ -41,12 +41,14 @@ class Design:
 
 DESIGNS = {
     "detector": Design(networks.detector, 40_000, 5e-3),
-    "wide": Design(networks.wide, 20_000, 3e-3),
     "resnet": Design(backbones.resnet, 15_000, 1.2e-3, "timm/resnet18.a1_in1k"),
     "convnext": Design(backbones.convnext, 12_000, 6e-4, "timm/convnext_atto.d2_in1k", networks.VIEW_PX, 4),
+    "wide": Design(networks.wide, 20_000, 3e-3),
     "student": Design(networks.student, 25_000, 4e-3),
 }
 ENSEMBLE = "wide", "resnet", "convnext"
+PRETRAINED = "resnet", "convnext"
+"""They need far fewer labels than the small networks, which therefore learn from them."""
 TEACHERS = {
     "dino": Design(backbones.dino, 2_500, 1e-4, "facebook/dinov2-small", networks.VIEW_PX),
     "large_convnext": Design(
@@ -98,6 +100,11 @@ class Training:
         teachers = {self.teacher(name): 1 for name in TEACHERS}
         return self.lessons.targets(teachers)
 
+    @cached_property
+    def voted(self) -> Array:
+        """What the pretrained members of the ensemble say of the lessons."""
+        return self.lessons.targets({self.trained(name): DESIGNS[name].views for name in PRETRAINED})
+
     def trained(self, name: str) -> nn.Module:
         network = DESIGNS[name].build()
         load_weights(network, self.out / f"{name}.onnx")
@@ -107,11 +114,10 @@ class Training:
     def _task(self, name: str) -> Task:
         if name == "detector":
             return DetectorTask(self.images, self.slide_cells, self.supply)
-        if name == "student":
-            ensemble = {self.trained(member): DESIGNS[member].views for member in ENSEMBLE}
-            return LessonTask(self.lessons, self.lessons.targets(ensemble), self.supply)
         if name in ENSEMBLE and self.with_teachers:
             return LessonTask(self.lessons, self.taught, self.supply)
+        if name not in PRETRAINED:
+            return LessonTask(self.lessons, self.voted, self.supply)
         return ClassifierTask(self.candidates, self.supply)
 
     def _schedule(self, name: str) -> Schedule:
