@@ -208,4 +208,5 @@ def validation(figure: Any, table: list[Row]) -> None:
     # A group with next to no mitosis has an interval so long that it would squeeze all the others.
     widest = max([1, *(1.2 * row["count_bias"] for row in table if row.get("count_bias"))])
     panels[-1].set_xlim(right=min(panels[-1].get_xlim()[1], widest))
+    panels[-1].collections[0].set_clip_on(True)
     _label_rows(panels[0], [row["group"] for row in table], "Slides")
