@@ -7,8 +7,10 @@ import pytest
 
 from helpers import ROOT
 from metaphase.mitosis.drawing import doubt
+from metaphase.rounds.cells import Asked, validate
 from metaphase.rounds.choosing import Frame, draw_cohort
 from metaphase.rounds.correction import condensed
+from metaphase.rounds.fields import figures_of
 
 
 @pytest.fixture(scope="module")
@@ -50,3 +52,23 @@ def test_plain_negatives_share_a_row_unless_they_were_asked_about():
     cells, single, asked = condensed(scores, scores > 0.5, np.empty((5, 0)), np.array([4, -1, 0]))
     assert (single.tolist(), asked.tolist()) == ([0, 1, 4], [2, 3, 0])
     assert (cells.scores.tolist(), cells.copies.tolist()) == ([0, 0.9, 0.1, 0, 0.001], [1, 1, 1, 1, 2])
+
+
+@pytest.mark.parametrize("truths", [(0, 1), (1, 0)])
+def test_a_cell_that_two_rounds_asked_about_takes_both_answers(truths):
+    cells, _, indexes = condensed(np.full(20, 0.9), np.ones(20, bool), np.empty((20, 0)), np.tile(np.arange(20), 2))
+    asked = Asked(indexes, np.repeat(truths, 20), np.full(40, 0.5), np.ones(40))
+    outcome = validate([{"slide_id": "a", "mpp": 0.5, "counted_mm2": 1}], {0}, lambda _: (cells, asked), lambda _: None)
+    assert outcome.corrected[0]["count"] == pytest.approx(10)
+
+
+def test_the_intervals_of_fields_cover_rare_errors():
+    """Most rounds show no false cell, or no mitosis that was never proposed. That does not rule them out."""
+    rng, truth, covered = np.random.default_rng(0), {"precision": 0.4 / 0.41, "never_proposed": 0.01 / 0.41}, []
+    for _ in range(100):
+        hits, false, unseen = rng.poisson((0.4, 0.01, 0.01), (100, 3)).T
+        counts = np.column_stack([hits + false, hits, hits + unseen, hits, unseen])
+        row = figures_of(counts, rng.uniform(50, 150, 100), np.arange(100) // 2)
+        covered.append([row[f"{name}_low"] <= value <= row[f"{name}_high"] for name, value in truth.items()])
+        assert all(row[f"{name}_low"] <= row[name] <= row[f"{name}_high"] for name in truth)
+    assert np.mean(covered, 0).min() >= 0.9

@@ -108,8 +108,9 @@ def validate(
         answers.append(
             np.column_stack([np.full(len(asked.cells), index), asked.truth, *of_cells, asked.weight, asked.chance])
         )
-        chances[asked.cells] = asked.truth
-        known[index] = float(chances[np.unique(asked.cells)].sum())
+        distinct, which = np.unique(asked.cells, return_inverse=True)  # Several rounds may have drawn one cell.
+        chances[distinct] = np.bincount(which, asked.truth) / np.bincount(which)
+        known[index] = float(chances[distinct].sum())
         outcome.corrected[index] = {
             "count": float(cells.copies @ chances),
             "variance": variance,
