@@ -3,19 +3,36 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from metaphase.cli.asking import write_round
+from metaphase.cli.finishing import finish
 from metaphase.core import layout
 from metaphase.core.errors import UsageError
-from report.cohorts import read_table
+from metaphase.core.sheets import format_csv
+from metaphase.workflow.plan import Plan
+from report.cohorts import BUSY, ODD_PATH, read_table
 
 
 def ask(cohort, about, count, name="first"):
     """The page, and its key's rows."""
     write_round(cohort.out, about, count, 0, page := cohort.root / f"{name}.html")
     return page, read_table(cohort.out / layout.ROUNDS / f"{name}.csv")
+
+
+def say_yes(cohort, key):
+    lines = ["question,answer", *(f"{row['question']},yes" for row in key)]
+    (cohort.out / layout.REVIEWS / "answers.csv").write_text("\n".join(lines))
+
+
+def decide(cohort, **by_reader):
+    """On the first counted cell of the busy slide."""
+    cell = cohort.mitoses(BUSY)[0]
+    for name, word in by_reader.items():
+        text = f"slide,x,y,decision,reader\n{BUSY},{cell['x']},{cell['y']},{word},{name}"
+        (cohort.out / layout.REVIEWS / f"{name}.csv").write_text(text)
 
 
 def shown(reader):
@@ -57,6 +74,34 @@ def test_what_cannot_be_a_page_is_refused(cohort):
     with pytest.raises(UsageError, match="at most 2,000"):
         ask(cohort, "cells", 2001)
     assert not list((cohort.out / layout.ROUNDS).glob("*"))
+
+
+def test_the_sample_sheets_site_is_a_group_of_the_validation(cohort):
+    say_yes(cohort, ask(cohort, "cells", 4)[1])
+    name = Path(ODD_PATH).name
+    for site in ("Leeds", "York"):
+        cohort.settings["samples"].write_text(format_csv(["slide", "Site"], [{"slide": name, "Site": site}]))
+        cohort.run()
+        groups = [row["group"] for row in read_table(cohort.out / layout.VALIDATION)]
+        assert groups[:4] == ["all", "site AA", "site BB", f"site {site}"]
+
+
+def test_a_conflict_names_its_slide_as_the_tables_do(cohort):
+    decide(cohort, ann="accept", ben="reject")
+    cohort.run()
+    assert [row["slide"] for row in read_table(cohort.out / layout.CONFLICTS)] == [BUSY]
+
+
+def test_what_arrives_during_a_run_waits_for_the_next(cohort):
+    _, key = ask(cohort, "cells", 4)
+    decide(cohort, ann="accept")
+    cohort.run()
+    (cohort.out / layout.CORRECTIONS).unlink()  # As it is until the run's last step.
+    say_yes(cohort, key)
+    decide(cohort, ben="reject")
+    finish(Plan.load(cohort.out))
+    assert not (cohort.out / layout.VALIDATION).exists()
+    assert not (cohort.out / layout.CONFLICTS).exists()
 
 
 @pytest.mark.system
@@ -114,6 +159,22 @@ def test_marking_exactly_the_counted_cells_of_fields_scores_one(reader, cohort):
     cohort.run()
     (row,) = read_table(cohort.out / layout.VALIDATION)
     assert (row["n_answers"], float(row["precision"]), float(row["recall"])) == ("3", 1, 1)
+
+
+@pytest.mark.system
+def test_a_field_whose_marks_were_changed_is_asked_again(chromium, cohort):
+    page, key = ask(cohort, "fields", 2)
+    chromium.open(page)
+    chromium.sign("Ann")
+    chromium.press("n", "ArrowLeft")
+    chromium.touch("#views > svg")
+    assert chromium.text("#saving").startswith("0 of 2 answered")
+    chromium.press("ArrowRight", "n")
+    assert shown(chromium) == key[0]["question"]
+    chromium.press("y")
+    assert chromium.text("#saving").startswith("2 of 2 answered")
+    saved = read_table(chromium.save(cohort.out / layout.REVIEWS))
+    assert [(row["answer"], len(row["marks"].split())) for row in saved] == [("no", 0), ("yes", 1)]
 
 
 @pytest.mark.system

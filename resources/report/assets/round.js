@@ -14,7 +14,9 @@ const file = {
   rowOf: ({ subject, answer, reader, marks = [] }, time) => [subject, answer, reader, time, marks.map(([x, y]) => `x${x}y${y}`).join(" ")],
   next: "Send it to whoever gave you this page.",
 };
-const answeredCount = () => ids.filter((id) => ledger.own(id)).length;
+/** A field whose marks have changed since its answer needs another, or the change would be lost. */
+const isAnswered = (id) => Boolean(ledger.own(id)) && !drafts.has(id);
+const answeredCount = () => ids.filter(isAnswered).length;
 const desk = new Desk(ledger, file, () => `${answeredCount()} of ${ids.length} answered` + (ledger.unsaved.length ? `, ${ledger.unsaved.length} not yet in a file` : ""));
 
 /** One past the last question is the end, where a key answers nothing. */
@@ -58,7 +60,7 @@ function fieldViews(data) {
     drafts.set(ids[index], marks);
     enlarge(x, y);
     drawMarks();
-    drawButtons();
+    ledger.dispatchEvent(new Event("change"));
   };
   enlarge(SIDE / 2, SIDE / 2);
   drawMarks();
@@ -71,7 +73,7 @@ const isAllowed = (answer) => index < ids.length && !(isField && answer === (mar
 function drawButtons() {
   for (const button of document.querySelectorAll("[data-answer]")) {
     button.disabled = !isAllowed(button.dataset.answer);
-    button.setAttribute("aria-pressed", !drafts.has(ids[index]) && ledger.own(ids[index])?.answer === button.dataset.answer);
+    button.setAttribute("aria-pressed", isAnswered(ids[index]) && ledger.own(ids[index]).answer === button.dataset.answer);
   }
   const done = answeredCount();
   find("[data-key=z]").disabled = !ledger.steps.length;
@@ -95,7 +97,7 @@ function show(wanted) {
 
 /** The next question without an answer, coming round to those that were skipped. */
 function showOpen(from) {
-  const open = [...ids.slice(from), ...ids.slice(0, from)].find((id) => !ledger.own(id));
+  const open = [...ids.slice(from), ...ids.slice(0, from)].find((id) => !isAnswered(id));
   show(open ? ids.indexOf(open) : ids.length);
 }
 

@@ -22,7 +22,7 @@ from metaphase.tables.slides import CORRECTIONS_FORMAT, Row, comparable
 from metaphase.tables.writing import write_or_remove
 from metaphase.workflow.plan import Plan
 
-VERSION = 1
+VERSION = 2
 """Raise it when a change of code changes the estimates."""
 _WITH_INTERVALS = (name + end for name in (*FIGURES[:3], "mitoses", FIGURES[3]) for end in ("", "_low", "_high"))
 COLUMNS = "group", "about", "n_answers", "n_counted", *_WITH_INTERVALS
@@ -76,23 +76,25 @@ def apply_answers(plan: Plan, rows: list[Row]) -> None:
     """`rows` are those of slides.csv. Writes the answers' tables, and the corrections that slides.csv shows."""
     counted = comparable([row for row in rows if row["status"] == "ok" and "n_mitoses" in row])
     keys = {row["slide_id"]: plan.keys(plan.entries[row["slide_id"]])["metrics"] for row in counted}
-    key = digest([VERSION, plan.answers, keys, [row.get("patient") for row in counted]])
+    slides = [Slide.of(plan, row) for row in counted]
+    key = digest([VERSION, plan.answers, keys, [(slide.case, slide.site) for slide in slides]])
     stored = read_versioned(plan.out / layout.CORRECTIONS, CORRECTIONS_FORMAT)
     if not stored or stored["key"] != key:
-        questions, reviews = read_keys(plan.out / layout.ROUNDS), read_reviews(plan.out / layout.REVIEWS)
+        # The copies are what the run began with. A file that has come since is not in its plan, nor in its counts.
+        folder = copies if (copies := plan.out / layout.INPUTS).is_dir() else plan.out
+        questions, reviews = read_keys(folder / layout.ROUNDS), read_reviews(folder / layout.REVIEWS)
         cells, fields = (
             _by_slide(answered(about, questions, reviews.answers, plan.entries)) for about in (CELLS, FIELDS)
         )
-        slides = [
-            slide for slide in (Slide.of(plan, row) for row in counted) if (slide.folder / layout.SCORES).exists()
-        ]
+        slides = [slide for slide in slides if (slide.folder / layout.SCORES).exists()]
         outcome, loader = Outcome(), _Loader(slides, cells, plan.settings.counting.hotspot_mm2)
         if asked_on := {index for index, slide in enumerate(slides) if slide.entry.id in cells}:
-            outcome = validate([slide.row for slide in slides], asked_on, loader.load, loader.hotspot)
+            with_sites = [slide.row | {"site": slide.site} for slide in slides]
+            outcome = validate(with_sites, asked_on, loader.load, loader.hotspot)
         validation = [row | {"about": CELLS} for row in outcome.validation]
         if marked := [(slide, fields[slide.entry.id]) for slide in slides if slide.entry.id in fields]:
             validation.append({"group": FIELDS if validation else "all", "about": FIELDS} | score_fields(marked))
-        agreement, conflicts = readers.compare_readers(questions, reviews)
+        agreement, conflicts = readers.compare_readers(questions, reviews, plan.entries)
         corrected = {
             slides[i].entry.id: own | {"key": keys[slides[i].entry.id]} for i, own in outcome.corrected.items()
         }

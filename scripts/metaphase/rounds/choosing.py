@@ -110,7 +110,7 @@ def drawn_from(
             blind.append(slides[number].entry.id)
         return frame
 
-    sites = [slide.row.get("site", "") for slide in slides]
+    sites = [slide.site for slide in slides]
     for number, frame, indexes, chances in draw_cohort(frame_at, sites, count, rng):
         for (x, y), chance in zip(frame.points[indexes].round(1).tolist(), chances.tolist(), strict=True):
             yield Subject(slides[number], x, y, chance)

@@ -1,7 +1,7 @@
 """How well readers agree with each other and with themselves, and where they conflict."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import combinations
 from typing import NamedTuple
 
@@ -30,7 +30,9 @@ def _agreement(pairs: list[tuple[bool, bool]]) -> Row:
     return {"n_both": len(pairs), "agreement": round(same, 3)} | kappa
 
 
-def compare_readers(questions: Mapping[str, Question], reviews: Reviews) -> tuple[list[Row], list[Row]]:
+def compare_readers(
+    questions: Mapping[str, Question], reviews: Reviews, slide_ids: Iterable[str]
+) -> tuple[list[Row], list[Row]]:
     """The rows of agreement.csv and of conflicts.csv. A reader is compared with themselves on repeated questions."""
     said: dict[Place, dict[str, bool]] = defaultdict(dict)
     pairs: dict[tuple[str, str, str], list[tuple[bool, bool]]] = defaultdict(list)
@@ -43,8 +45,9 @@ def compare_readers(questions: Mapping[str, Question], reviews: Reviews) -> tupl
                 said[place][name], ids[place] = answer.answer == YES, question.question
             elif first and {answer.answer, first.answer} <= {YES, NO}:
                 pairs[question.about, name, name].append((first.answer == YES, answer.answer == YES))
+    spelled = {slide_id.casefold(): slide_id for slide_id in slide_ids}
     for decision in reviews.decisions:
-        votes = said[Place("counted cells", decision.slide, decision.x, decision.y)]
+        votes = said[Place("counted cells", spelled.get(decision.slide, decision.slide), decision.x, decision.y)]
         votes.pop(decision.reader or UNNAMED, None)
         votes |= {} if decision.accepted is None else {decision.reader or UNNAMED: decision.accepted}
     conflicts = []

@@ -16,6 +16,7 @@ from metaphase.imaging.types import Array, Points
 from metaphase.store.cells import points_of, read_cells
 from metaphase.store.images import read_grey
 from metaphase.store.sources import Source, best_source
+from metaphase.tables.patients import pooled_figures
 from metaphase.tables.slides import Row
 from metaphase.workflow.plan import Plan
 
@@ -47,6 +48,11 @@ class Slide:
     def case(self) -> str:
         """Its patient, or else itself."""
         return str(self.row.get("patient") or self.entry.id)
+
+    @property
+    def site(self) -> str:
+        """Of a counted slide, as in patients.csv: its barcode's, or else the sample sheet's."""
+        return str(pooled_figures([self.row])["site"])
 
     @property
     def size(self) -> tuple[int, int]:
