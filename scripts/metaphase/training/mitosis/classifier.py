@@ -20,6 +20,9 @@ from metaphase.training.networks import VIEW_PX
 
 CELLS = 16, 10, 13, 21, 0
 """Of each pool of `Candidates`, in a batch. Both classes come from both sources, so a source says little of a label."""
+SLIDE_ODDS = -1.3
+"""In a batch, a cell from a slide is a mitosis less often, and its rivals are harder. The loss adds these log-odds to
+its verdict, or the network would learn to add them itself, by recognising the scanner."""
 GENERATED = 4
 SEEN_TWICE = 18
 """Of a batch's cells, at random. Their two verdicts must agree."""
@@ -72,6 +75,7 @@ class Batch:
     target: Array
     trust: Array
     atypical: Array
+    from_slide: Array
 
 
 def _view(place: tuple[Image, Array, float], rng: np.random.Generator) -> RGB:
@@ -125,17 +129,20 @@ class ClassifierTask:
             if rng.random() < TRANSPLANTED and len(hosts := np.flatnonzero(positive != positive[number])):
                 view = views.transplant(view, _view(places[rng.choice(hosts)], rng), rng)
             shown.append(views.render(image, view, rng, places[rng.integers(len(places))][0].pixels, number >= real))
-        labels = (
+        target, trust, atypical = (
             np.concatenate([getattr(pool, name)[indexes] for pool, indexes in drawn + painted]).astype(np.float32)
             for name in ("target", "trust", "atypical")
         )
-        return Batch(np.stack(shown), again, np.array(cell + [-1] * (len(places) - real)), *labels)
+        numbers, scanned = np.array(cell + [-1] * (len(places) - real)), [image.scanned for image, *_ in places]
+        return Batch(np.stack(shown), again, numbers, target, trust, atypical, np.array(scanned, np.float32))
 
     def loss(self, network: nn.Module, rng: np.random.Generator) -> Tensor:
         batch = self.feed(rng)
         logits, shown = forward(network, batch.views), np.append(np.arange(len(batch.cell)), batch.again)
-        target, trust, atypical = (torch.tensor(label[shown]) for label in (batch.target, batch.trust, batch.atypical))
-        mitosis, known = logits[:, 0], ~atypical.isnan()
+        target, trust, atypical, from_slide = (
+            torch.tensor(label[shown]) for label in (batch.target, batch.trust, batch.atypical, batch.from_slide)
+        )
+        mitosis, known = logits[:, 0] + SLIDE_ODDS * from_slide, ~atypical.isnan()
         per_view = target * softplus(-mitosis) + (1 - target) * negative_loss(mitosis, trust)
         subtype = binary_cross_entropy_with_logits(
             logits[known, 1], atypical[known], pos_weight=self._atypical_weight, reduction="sum"

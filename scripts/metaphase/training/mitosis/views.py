@@ -19,12 +19,12 @@ EDGE_MARGIN_PX = 7
 """Cells nearer than this to the edge of an image are cut, and are not sampled."""
 PATCH_PX = 64
 """The public mitosis crops are no larger, so no view may show more of any other image."""
-RESCANNED, RESCANNED_AGAIN = 0.7, 0.2
+RESCANNED, RESCANNED_AGAIN = 0.7, 0.25
 """The chance of a scanner's coding for an image that has none, and for one cut from a slide."""
-BLURRED, BLURRED_AGAIN = 0.38, 0.18
+BLURRED, BLURRED_AGAIN = 0.38, 0.28
 """Likewise of a softer lens: the public crops are sharper than most slides, which must not mark them as mitoses."""
 LENT_COLOURS = 0.3
-LEVELLED, CHROMATIN_OD = 0.65, (1.6, 2.15, 1.1)
+LEVELLED, CHROMATIN_OD = 0.5, (1.6, 2.15, 1.1)
 """The share of views whose chromatin gets about those densities, whatever their class. In the public sets the red one
 is 2.1 for mitoses and 1.3 for others, but on slides 1.7 and 1.5: any dark nucleus would pass for a mitosis."""
 SCANNED_AT = 0.35, 2
