@@ -16,7 +16,7 @@ from metaphase.imaging.types import Array, Points
 from metaphase.store.cells import points_of, read_cells
 from metaphase.store.images import read_grey
 from metaphase.store.sources import Source, best_source
-from metaphase.tables.patients import pooled_figures
+from metaphase.tables.patients import shared_value
 from metaphase.tables.slides import Row
 from metaphase.workflow.plan import Plan
 
@@ -52,7 +52,7 @@ class Slide:
     @property
     def site(self) -> str:
         """Of a counted slide, as in patients.csv: its barcode's, or else the sample sheet's."""
-        return str(pooled_figures([self.row])["site"])
+        return str(shared_value([self.row], "site"))
 
     @property
     def size(self) -> tuple[int, int]:

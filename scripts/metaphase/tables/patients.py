@@ -69,7 +69,7 @@ def slides_in_analysis(plan: Plan, rows: list[Row]) -> list[Row]:
     return [row for used in _cases(plan, rows) for row in used]
 
 
-def _shared(rows: list[Row], name: str) -> Any:
+def shared_value(rows: list[Row], name: str) -> Any:
     """The slides' value, or their values joined by ';'. Without a barcode, the site is the sample sheet's."""
     sheet = f"sheet_{name}" if name == "site" else name
     found = (row.get(name) or next((v for key, v in row.items() if key.lower() == sheet), None) for row in rows)
@@ -107,7 +107,7 @@ def pooled_figures(used: list[Row]) -> Row:
     sums = "counted_mm2", "n_mitoses", "nuclei_rich_mm2", "n_mitoses_nuclei_rich", "n_atypical"
     pooled: Row = {name: _total(used, name) for name in sums}
     pooled["slides_used"] = ";".join(row["slide_id"] for row in used)
-    pooled |= {name: _shared(used, name) for name in ("count_basis", "models", *_OF_SLIDES)}
+    pooled |= {name: shared_value(used, name) for name in ("count_basis", "models", *_OF_SLIDES)}
     pooled |= {name: _mean(used, name, "counted_mm2") for name in _BY_AREA}
     pooled["clustering"] = _mean(used, "clustering", "n_mitoses")
     pooled["atypical_share"] = _mean(used, "atypical_share", "n_mitoses") if pooled["n_mitoses"] >= MIN_CELLS else None
@@ -133,6 +133,6 @@ def patient_rows(plan: Plan, rows: list[Row]) -> list[Row]:
     for key, own in by_patient(rows).items():
         basis, used = _used(plan, own)
         row = {"patient": own[0]["patient"], "n_slides": len(own), "n_slides_used": len(used), "slide_basis": basis}
-        row |= pooled_figures(used) if used else {"site": _shared(own, "site")}
+        row |= pooled_figures(used) if used else {"site": shared_value(own, "site")}
         table.append(row | renamed_if_taken(COLUMNS, clinical.get(key, {}), "clinical_"))
     return table
