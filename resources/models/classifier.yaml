@@ -1,7 +1,7 @@
 format: 1
 name: Metaphase mitosis classifier
 mpp: 0.5
-threshold: 0.235
+threshold: 0.29
 corrected: true
 kind: classifier
 ensemble:
@@ -19,7 +19,7 @@ ensemble:
   output: logits
   mitosis: 0
   atypical: 1
-  views: 2
+  views: 1
 - file: resnet.int8.onnx
   sha256: 184a71a807a8e93becae349916b6b90fb96d9598acbb7679a9b5b25b447a5075
   mean:
@@ -36,7 +36,7 @@ ensemble:
   atypical: 1
   views: 2
 - file: convnext.int8.onnx
-  sha256: 615d2788f6543124e6d2f03c221216a1a23b7fb7e9e741bb8be25869884f6eab
+  sha256: 7fcdfef6bcab6ead82555ae9e3d50b558ace781f2f248c9af1ebfd217751e78f
   mean:
   - 160.0
   - 160.0
@@ -49,13 +49,13 @@ ensemble:
   output: logits
   mitosis: 0
   atypical: 1
-  views: 4
+  views: 5
 ensemble_calibration:
-  slope: 1.728
-  intercept: -1.424
+  slope: 1.759
+  intercept: -1.765
 student:
   file: student.int8.onnx
-  sha256: e1f3261ec34b7ba99f98e22732993c24afcd3d5bfa7cca15e6760e9cd55163b3
+  sha256: ad5f6bb74e54999da9c2c0c39856f7f17ab437e9978544331a1043eefc3b4faf
   mean:
   - 160.0
   - 160.0
@@ -73,16 +73,16 @@ student:
   - 98
   views: 1
 student_calibration:
-  slope: 1.539
-  intercept: -1.771
+  slope: 1.824
+  intercept: -2.349
 doubtful:
-- 0.0265
+- 0.0466
 - 1.0
 stop_margin: 2.0
 atypical:
-  threshold: 0.35
-  sensitivity: 0.802
-  specificity: 0.82
+  threshold: 0.3
+  sensitivity: 0.824
+  specificity: 0.813
 oriented: true
 merge_um: 14.0
 licence: Apache-2.0; the credits below must go with the weights
@@ -120,33 +120,33 @@ scores:
   amibr_midog21:
     area_mm2: 0.151
     n_labelled: 200
-    recall: 0.785
-    atypical_balanced_accuracy: 0.83
+    recall: 0.815
+    atypical_balanced_accuracy: 0.85
   amibr_tupac16:
     area_mm2: 0.195
     n_labelled: 235
-    recall: 0.753
-    atypical_balanced_accuracy: 0.771
+    recall: 0.796
+    atypical_balanced_accuracy: 0.786
   atnorm_br:
     area_mm2: 0.071
     n_labelled: 86
-    recall: 0.698
-    atypical_balanced_accuracy: 0.76
+    recall: 0.767
+    atypical_balanced_accuracy: 0.745
   atnorm_md:
     area_mm2: 0.176
     n_labelled: 216
-    recall: 0.935
-    atypical_balanced_accuracy: 0.782
+    recall: 0.926
+    atypical_balanced_accuracy: 0.795
   brca_m2c:
     area_mm2: 1.225
-    detected_per_mm2: 3.27
+    detected_per_mm2: 2.45
   brecahad:
     area_mm2: 0.261
     n_labelled: 8
-    detected_per_mm2: 49.79
-    precision: 0.615
-    recall: 1.0
-    f1: 0.762
+    detected_per_mm2: 34.47
+    precision: 0.556
+    recall: 0.625
+    f1: 0.588
   crc:
     area_mm2: 0.176
     detected_per_mm2: 0.0
@@ -159,5 +159,5 @@ scores:
   pooled crops:
     area_mm2: 0.593
     n_labelled: 737
-    recall: 0.809
-    atypical_balanced_accuracy: 0.811
+    recall: 0.836
+    atypical_balanced_accuracy: 0.819

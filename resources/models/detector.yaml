@@ -56,7 +56,7 @@ scores:
   amibr_midog21:
     area_mm2: 0.151
     n_labelled: 200
-    recall: 0.98
+    recall: 0.985
   amibr_tupac16:
     area_mm2: 0.195
     n_labelled: 235
@@ -71,7 +71,7 @@ scores:
     recall: 0.963
   brca_m2c:
     area_mm2: 1.225
-    detected_per_mm2: 172.26
+    detected_per_mm2: 173.9
   brecahad:
     area_mm2: 0.261
     n_labelled: 8
@@ -84,11 +84,11 @@ scores:
     detected_per_mm2: 85.41
   nuinsseg:
     area_mm2: 1.065
-    detected_per_mm2: 41.32
+    detected_per_mm2: 77.0
   tnbc:
     area_mm2: 0.098
-    detected_per_mm2: 172.93
+    detected_per_mm2: 183.11
   pooled crops:
     area_mm2: 0.593
     n_labelled: 737
-    recall: 0.972
+    recall: 0.973

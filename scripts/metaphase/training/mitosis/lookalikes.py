@@ -59,7 +59,7 @@ def carbon(view: RGB, rng: np.random.Generator) -> RGB:
     clumps = radius * np.column_stack([np.cos(angles), np.sin(angles)])
     clumps += rng.normal(0, 1.7 if radius else rng.uniform(2.5, 5), clumps.shape)
     grains = clumps[rng.integers(len(clumps), size=count)] + rng.normal(0, rng.uniform(0.6, 1.5), (count, 2))
-    heaps = np.histogram2d(*grains.T, size, [(-size / 2, size / 2)] * 2)[0]
+    heaps = np.histogram2d(grains[:, 0], grains[:, 1], size, [(-size / 2, size / 2)] * 2)[0]
     dust = 1 - np.exp(-rng.uniform(0.7, 1.8) * cv2.GaussianBlur(heaps, (0, 0), rng.uniform(0.55, 1.1)))[..., None]
     body = _blobs(size, np.zeros((1, 2)), rng.uniform(9, 14, 1), rng) * rng.uniform(0.2, 0.9)
     colour = np.array([1, rng.uniform(1, 1.15), rng.uniform(0.9, 1.15)]) * rng.uniform(1.6, 2.8)

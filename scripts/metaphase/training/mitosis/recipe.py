@@ -42,8 +42,8 @@ class Design:
 DESIGNS = {
     "detector": Design(networks.detector, 40_000, 5e-3),
     "resnet": Design(backbones.resnet, 15_000, 1.2e-3, "timm/resnet18.a1_in1k"),
-    "convnext": Design(backbones.convnext, 12_000, 6e-4, "timm/convnext_atto.d2_in1k", networks.VIEW_PX, 4),
-    "wide": Design(networks.wide, 20_000, 3e-3),
+    "convnext": Design(backbones.convnext, 12_000, 6e-4, "timm/convnext_atto.d2_in1k", networks.VIEW_PX, 5),
+    "wide": Design(networks.wide, 20_000, 3e-3, views=1),
     "student": Design(networks.student, 25_000, 4e-3),
 }
 ENSEMBLE = "wide", "resnet", "convnext"

@@ -110,7 +110,7 @@ def render(image: Image, view: RGB, rng: np.random.Generator, lender: RGB, gener
     elif len(view) == VIEW_PX and rng.random() < 0.2:  # Only a classifier's view is centred on its cell.
         view = lookalikes.vary_cell(view, rng)
     if not generated and rng.random() < LEVELLED:
-        view = levelled(view, CHROMATIN_OD * np.exp(rng.normal(0, 0.22) + rng.normal(0, 0.06, 3)))
+        view = levelled(view, np.multiply(CHROMATIN_OD, np.exp(rng.normal(0, 0.22) + rng.normal(0, 0.06, 3))))
     if rng.random() < LENT_COLOURS:
         view = transfer(view, Stain.of(view), Stain.of(lender[:PATCH_PX, :PATCH_PX]))
     # A slide is scanned before it is corrected: a pale one gains noise, and a dark one has lost detail.
