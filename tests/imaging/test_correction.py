@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from helpers import read_csv, run_inline, write_tiff
-from metaphase.imaging.correction import USUAL_NUCLEI, staining_of
+from metaphase.imaging.correction import staining_of
 from metaphase.imaging.exposure import glass_of
 from metaphase.imaging.pixels import ArrayPixels
 from metaphase.imaging.stain import restained
@@ -80,12 +80,3 @@ def test_cytoplasm_does_not_turn_orange_where_a_scanner_clips_green():
     assert blue > green
     _, green, blue = replace(found, eosin_blue=0).correct(image)[0, 0]
     assert blue < green
-
-
-def test_the_purple_nuclei_of_a_vivid_scan_get_the_usual_hue():
-    image, rng = np.full((400, 400, 3), (215, 120, 200), np.uint8), np.random.default_rng(0)
-    for x, y in rng.integers(20, 380, (120, 2)).tolist():
-        cv2.circle(image, (x, y), 8, (130, 25, 150), -1)
-    found = replace(staining_of(ArrayPixels(image), None, 0.5, (243, 243, 243)), trust=1)
-    red, green, _ = -np.log(found.correct(image)[y, x] / 243)
-    assert green / red == pytest.approx(USUAL_NUCLEI[1] / USUAL_NUCLEI[0], rel=0.15)

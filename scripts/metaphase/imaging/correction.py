@@ -76,8 +76,7 @@ class Staining:
         gains = [[0], [eosin], [min(eosin, MOST_BLUE * USUAL_EOSIN / max(self.eosin_blue, 1e-3))]]
         linear = np.outer(usual, (1 / red, 0, 0)) + gains * (np.eye(3) - np.outer(hue, (1, 0, 0)))
         whole = np.column_stack([linear, (_density_of((USUAL_GLASS,) * 3) - linear @ glass) / _STEP])
-        weakest = min(strength * (usual / usual[0] / hue.clip(1e-3)).min(), eosin)  # On a vivid scan, it is green's.
-        least = LEAST_KEPT * weakest**self.trust * (OPTICAL_DENSITY - glass.max()) / _STEP
+        least = LEAST_KEPT * min(strength, eosin) ** self.trust * (OPTICAL_DENSITY - glass.max()) / _STEP
         return self.trust * whole + (1 - self.trust) * np.eye(3, 4), least.clip(0, 255).astype(np.uint8)
 
     def correct(self, image: RGB) -> RGB:
