@@ -139,6 +139,8 @@ class Layer:
         _, spreads, self._without = min(trials, key=lambda tried: tried[0])
         self.is_refitted = bool(spreads.any())
         self._weights, self._covariance = fit_logistic(features, truth, spreads, offset, weights)
+        # Of cells unlike any that was asked about, such as plain negatives, the layer knows nothing.
+        self._most_raised = max(0, float((features @ self._weights).max()))
         fitted, unseen = (
             [_slide_shifts(offset + (features * own).sum(1), truth, weights, slide, spread) for spread in SLIDE_SPREADS]
             for own in (self._weights, self._without[folds])
@@ -166,8 +168,12 @@ class Layer:
         offset, own, of_slide = self._features(cells, facts)
         shift = 0 if number is None else self._shifts[number]
         unsure = self._widest.spread**2 if number is None else self._widest.variances[number]
-        chances = sigmoid(offset + own @ (of_slide @ self._weights) + shift)
+        refitted, unseen = (
+            offset + np.minimum(own @ (of_slide @ weights), self._most_raised)
+            for weights in (self._weights, self._without[facts.fold])
+        )
+        chances = sigmoid(refitted + shift)
         slopes = cells.copies * chances * (1 - chances)
         gradient = slopes @ own @ of_slide
         variance = float(gradient @ self._covariance @ gradient + unsure * slopes.sum() ** 2)
-        return Prediction(chances, variance, sigmoid(offset + own @ (of_slide @ self._without[facts.fold])))
+        return Prediction(chances, variance, sigmoid(unseen))

@@ -7,6 +7,7 @@ being asked. So the totals are unbiased whatever the model's faults, and a good 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from metaphase.imaging.types import Array
 
@@ -34,14 +35,16 @@ class Sample:
         """How far a predicted total is too low, and the standard error of that.
 
         The variance is that of resampling patients. Few patients or answers can show no error by luck, so it is at
-        least that of resampling answers, and what the predicted probabilities imply.
+        least that of resampling answers, and what the predicted probabilities imply. It is itself an estimate, so the
+        error is widened as by Student's t.
         """
         errors = self.weight * coefficients * (self.truth - self.predicted)
         open_share = (1 - np.minimum(self.chance, 1 / self.weight)).clip(0)  # None, if all were asked and answered.
         by_patient = np.bincount(np.unique(self.patient, return_inverse=True)[1], errors * np.sqrt(open_share))
         predicted = self.predicted.clip(0.5 / (len(errors) + 1) * self.counted, 1 - 0.5 / (len(errors) + 1))
         implied = ((self.weight * coefficients) ** 2 * open_share * predicted * (1 - predicted)).sum()
-        return float(errors.sum()), float(np.sqrt(max(by_patient @ by_patient, open_share @ errors**2, implied)))
+        error = np.sqrt(max(by_patient @ by_patient, open_share @ errors**2, implied))
+        return float(errors.sum()), float(error * stdtrit(len(errors) - 1, 0.975) / Z)
 
 
 def _with_interval(name: str, value: float, low: float, high: float) -> dict[str, float]:
