@@ -92,9 +92,7 @@ def test_a_slide_assembled_from_fields_gives_the_cells_of_the_fields(slides, out
         pairs.append((found(in_fields, on_slide), found(on_slide, in_fields)))
     shares = [np.concatenate(own).mean() for own in zip(*pairs, strict=True)]
     print(f"in common: {shares[0]:.3f} of the fields' cells, {shares[1]:.3f} of the slide's")
-    assert min(shares) >= 0.8
-    if min(shares) < 0.9:
-        pytest.xfail(f"{min(shares):.3f} in common, where the target is 0.9 (docs/accuracy.md)")
+    assert min(shares) >= 0.9
 
 
 def test_the_shipped_models_meet_their_targets_on_val():
