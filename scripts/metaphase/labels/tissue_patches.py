@@ -7,17 +7,16 @@ import numpy as np
 
 from metaphase.core import layout
 from metaphase.core.errors import UsageError
-from metaphase.imaging.exposure import USUAL_GLASS, exposed
+from metaphase.imaging.exposure import exposed, glass_of
 from metaphase.imaging.pixels import ArrayPixels, crops_at, resize
 from metaphase.imaging.types import RGB
 from metaphase.labels.masks import is_reference
 from metaphase.labels.reference import CREDITS, read_reference
 from metaphase.rounds.slides import Slide
+from metaphase.store.images import read_rgb
 from metaphase.store.pictures import Square
 from metaphase.tables.writing import cohort_rows
 from metaphase.workflow.plan import Plan
-from metaphase.workflow.records import read_record
-from metaphase.workflow.stages import Opened
 
 SIDE_UM, SIDE_PX = 256, 224
 PER_SLIDE, PER_FIELD, MOST_PER_RUN = 200, 4, 8000
@@ -28,10 +27,10 @@ def _of_run(out: Path) -> Iterator[tuple[RGB, str]]:
     plan = Plan.load(out)
     slides = [Slide.of(plan, row) for row in cohort_rows(plan) if row["status"] == "ok"]
     for slide in slides:
-        record = read_record(out / layout.record_file(slide.entry.id, "thumbnail"))
-        glass = (record and record.result(Opened).glass) or (USUAL_GLASS,) * 3
-        mpp, count = slide.row["mpp"], min(PER_SLIDE, -(-MOST_PER_RUN // len(slides)))
-        places = slide.mask(layout.TISSUE).places(count, slide.rng(0))
+        tissue, mpp = slide.mask(layout.TISSUE), slide.row["mpp"]
+        thumbnail = read_rgb(slide.folder / layout.THUMBNAIL)  # The records of release 0.1.0 lack the glass.
+        glass = glass_of(thumbnail, mpp * tissue.width / thumbnail.shape[1])
+        places = tissue.places(min(PER_SLIDE, -(-MOST_PER_RUN // len(slides))), slide.rng(0))
         with slide.source() as source:
             for x, y in places[np.argsort(places[:, 1])].tolist():
                 if source and source.shows(square := Square(x, y, SIDE_UM / mpp)):
